@@ -1,0 +1,1 @@
+//! Reads source code with exact parsers.

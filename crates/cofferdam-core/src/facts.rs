@@ -1,0 +1,33 @@
+use crate::{Digest, Entry, RepoPath};
+
+/// A fact could not be had, so there is no verdict.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct FactError(Box<dyn std::error::Error + Send + Sync>);
+
+impl FactError {
+    pub fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self(cause.into())
+    }
+}
+
+/// What a rule may ask about the world. Each answer is fetched on demand, so a rule pays only for what it uses.
+pub trait Facts {
+    /// The bytes of a file that a change names.
+    fn content(&self, digest: &Digest) -> Result<Vec<u8>, FactError>;
+
+    /// The target of the link at `path` in the tree before the change, if a link is there.
+    fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError>;
+
+    /// The workspace's absolute path, for telling where an absolute link leads.
+    fn workspace_root(&self) -> RepoPath;
+
+    /// The folder that git's `core.hooksPath` names, if that is set and lies in the workspace.
+    fn hooks_folder(&self) -> Result<Option<RepoPath>, FactError>;
+
+    /// Other versions of `path` that are not this change's work: those in history that the host's refs reach, and
+    /// those in the change's own commits, which are judged themselves. `None` stands for a version without the path.
+    ///
+    /// `after` is the version being judged, which is worth a longer search. This is slow: ask only about a finding.
+    fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>, FactError>;
+}

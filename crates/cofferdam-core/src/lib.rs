@@ -1,0 +1,19 @@
+//! The words of cofferdam as types: paths, change sets, verdicts, and the facts that a judgement may ask for.
+//!
+//! Nothing here does I/O.
+
+mod change;
+mod digest;
+mod facts;
+mod git;
+mod path;
+mod text;
+mod verdict;
+
+pub use change::{Change, ChangeSet, Conflict, Entry};
+pub use digest::Digest;
+pub use facts::{FactError, Facts};
+pub use git::{Commit, ConfigChange, GitChanges, RebaseCommand, RefMove};
+pub use path::RepoPath;
+pub use text::{count, printable};
+pub use verdict::{Action, Decision, Finding, Requirement, Verdict};

@@ -1,0 +1,133 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::RepoPath;
+
+/// Ordered from the mildest to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Allow,
+    /// A finding that is only recorded. No verdict has this decision.
+    Observe,
+    Escalate,
+    Block,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Allow => "allow",
+            Self::Observe => "observe",
+            Self::Escalate => "escalate",
+            Self::Block => "block",
+        })
+    }
+}
+
+/// What was judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Action {
+    pub kind: String,
+    pub summary: String,
+}
+
+impl Action {
+    pub fn new(kind: &str, summary: impl Into<String>) -> Self {
+        Self { kind: kind.to_owned(), summary: summary.into() }
+    }
+}
+
+/// One objection of one rule. No field holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub decision: Decision,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<RepoPath>,
+    /// Counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// Counted from 1, in characters of `snippet`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub column: Option<u32>,
+    /// The text of `line`, cut if it is long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snippet: Option<String>,
+    /// The commit that brings it, when it is not in the working tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    pub message: String,
+    /// The way forward.
+    pub instead: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owners: Vec<String>,
+}
+
+impl Finding {
+    pub fn new(rule: &str, decision: Decision, message: impl Into<String>, instead: impl Into<String>) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            decision,
+            path: None,
+            line: None,
+            column: None,
+            snippet: None,
+            commit: None,
+            message: message.into(),
+            instead: instead.into(),
+            why: None,
+            owners: Vec::new(),
+        }
+    }
+}
+
+/// A rule that is not met yet, and will be judged at handover.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requirement {
+    pub rule: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+}
+
+/// The answer to an action, written for the agent that has to carry on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub version: u32,
+    pub id: String,
+    pub decision: Decision,
+    pub action: Action,
+    pub findings: Vec<Finding>,
+    /// The rules that were judged and had no objection.
+    pub satisfied: Vec<String>,
+    pub still_required: Vec<Requirement>,
+    /// The ways forward, when the decision is not to allow.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+}
+
+impl Verdict {
+    pub const VERSION: u32 = 1;
+
+    /// The strictest finding decides.
+    pub fn new(id: String, action: Action, findings: Vec<Finding>) -> Self {
+        let strictest = findings.iter().map(|finding| finding.decision).max();
+        Self {
+            version: Self::VERSION,
+            id,
+            decision: strictest.filter(|&decision| decision > Decision::Observe).unwrap_or(Decision::Allow),
+            action,
+            findings,
+            satisfied: Vec::new(),
+            still_required: Vec::new(),
+            options: Vec::new(),
+        }
+    }
+
+    pub fn allows(&self) -> bool {
+        self.decision == Decision::Allow
+    }
+}

@@ -1,0 +1,1 @@
+//! The use cases: run, judge, land and undo.

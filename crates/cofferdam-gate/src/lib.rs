@@ -1,0 +1,1 @@
+//! Judges a change set against the rules.

@@ -1,0 +1,1 @@
+//! Reads policy files and their trust.

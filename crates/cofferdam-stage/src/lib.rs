@@ -1,0 +1,15 @@
+//! Seals staged writes and lands them whole.
+
+mod error;
+mod folder;
+mod layout;
+mod staged;
+mod store;
+mod tree;
+
+pub use error::{Result, StageError};
+pub use folder::Folder;
+pub use layout::{GitDirs, Layout};
+pub use staged::{Base, Staged};
+pub use store::Store;
+pub use tree::{Identity, Tree};

@@ -1,0 +1,112 @@
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use cofferdam_core::{Digest, Entry};
+
+use crate::Result;
+use crate::error::Doing;
+
+/// Up to this size, content is hashed in memory first, so that what is already stored costs no write.
+const SMALL: u64 = 1 << 20;
+
+/// File contents by digest, in a folder that no sandbox can write. Only these copies are judged and landed.
+#[derive(Clone, Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+impl Store {
+    /// The folder is made on the first write.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub fn put(&self, content: &[u8]) -> Result<Digest> {
+        let digest = Digest(blake3::hash(content).into());
+        if !self.holds(&digest, content.len() as u64) {
+            self.write(|file| file.write_all(content).map(|()| digest)).doing("write to", self.folder.display())?;
+        }
+        Ok(digest)
+    }
+
+    /// Stores `content`, and describes it as a file with this mode.
+    pub fn put_file(&self, content: &[u8], mode: u32) -> Result<Entry> {
+        Ok(Entry::File { digest: self.put(content)?, size: content.len() as u64, mode })
+    }
+
+    /// Hashes the very bytes that it writes, so a source that is still changing cannot make the two differ.
+    pub(crate) fn copy_in(&self, mut source: impl Read, mode: u32) -> io::Result<Entry> {
+        let mut head = Vec::new();
+        let mut size = source.by_ref().take(SMALL).read_to_end(&mut head)? as u64;
+        let mut hasher = blake3::Hasher::new();
+        let mut digest = Digest(hasher.update(&head).finalize().into());
+        if size == SMALL || !self.holds(&digest, size) {
+            digest = self.write(|file| {
+                let mut chunk = head;
+                loop {
+                    file.write_all(&chunk)?;
+                    chunk.clear();
+                    if source.by_ref().take(SMALL).read_to_end(&mut chunk)? == 0 {
+                        return Ok(Digest(hasher.finalize().into()));
+                    }
+                    hasher.update(&chunk);
+                    size += chunk.len() as u64;
+                }
+            })?;
+        }
+        Ok(Entry::File { digest, size, mode })
+    }
+
+    pub fn read(&self, digest: &Digest) -> Result<Vec<u8>> {
+        let mut content = Vec::new();
+        self.copy_out(digest, &mut content)?;
+        Ok(content)
+    }
+
+    /// Fails if the stored bytes no longer match their digest, as after a power cut.
+    pub fn copy_out(&self, digest: &Digest, sink: &mut impl Write) -> Result<()> {
+        let path = self.path(digest);
+        let mut source = File::open(&path).doing("read", path.display())?;
+        let mut hasher = blake3::Hasher::new();
+        let mut chunk = Vec::new();
+        while Read::by_ref(&mut source).take(SMALL).read_to_end(&mut chunk).doing("read", path.display())? > 0 {
+            hasher.update(&chunk);
+            sink.write_all(&chunk).doing("copy", path.display())?;
+            chunk.clear();
+        }
+        if *hasher.finalize().as_bytes() != digest.0 {
+            return Err(io::Error::other("the stored copy is damaged")).doing("read", path.display());
+        }
+        Ok(())
+    }
+
+    /// Where this content is kept, for a reader that needs a file.
+    pub fn path(&self, digest: &Digest) -> PathBuf {
+        self.folder.join(digest.to_string())
+    }
+
+    fn holds(&self, digest: &Digest, size: u64) -> bool {
+        fs::metadata(self.path(digest)).is_ok_and(|stored| stored.len() == size)
+    }
+
+    fn write(&self, fill: impl FnOnce(&mut File) -> io::Result<Digest>) -> io::Result<Digest> {
+        static WRITES: AtomicU64 = AtomicU64::new(0);
+        let partial = self.folder.join(format!(".{}-{}", std::process::id(), WRITES.fetch_add(1, Ordering::Relaxed)));
+        let mut file = create_private(&partial).or_else(|_| {
+            fs::create_dir_all(&self.folder)?;
+            create_private(&partial)
+        })?;
+        let stored = fill(&mut file).and_then(|digest| fs::rename(&partial, self.path(&digest)).map(|()| digest));
+        if stored.is_err() {
+            let _ = fs::remove_file(&partial);
+        }
+        stored
+    }
+}
+
+fn create_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
