@@ -3,6 +3,8 @@
 mod error;
 mod folder;
 mod layout;
+#[allow(dead_code)]
+mod merge;
 mod staged;
 mod store;
 mod tree;

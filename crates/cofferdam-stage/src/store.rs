@@ -1,5 +1,5 @@
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,8 +9,7 @@ use cofferdam_core::{Digest, Entry};
 use crate::Result;
 use crate::error::Doing;
 
-/// Up to this size, content is hashed in memory first, so that what is already stored costs no write.
-const SMALL: u64 = 1 << 20;
+const CHUNK: u64 = 256 << 10;
 
 /// File contents by digest, in a folder that no sandbox can write. Only these copies are judged and landed.
 #[derive(Clone, Debug)]
@@ -37,24 +36,14 @@ impl Store {
         Ok(Entry::File { digest: self.put(content)?, size: content.len() as u64, mode })
     }
 
-    /// Hashes the very bytes that it writes, so a source that is still changing cannot make the two differ.
-    pub(crate) fn copy_in(&self, mut source: impl Read, mode: u32) -> io::Result<Entry> {
-        let mut head = Vec::new();
-        let mut size = source.by_ref().take(SMALL).read_to_end(&mut head)? as u64;
-        let mut hasher = blake3::Hasher::new();
-        let mut digest = Digest(hasher.update(&head).finalize().into());
-        if size == SMALL || !self.holds(&digest, size) {
+    /// Stores a file that may still be changing: the digest is always of the very bytes that are stored.
+    pub(crate) fn copy_in(&self, mut source: File, mode: u32) -> io::Result<Entry> {
+        let (mut digest, mut size) = pump(&mut source, &mut io::sink())?;
+        if !self.holds(&digest, size) {
+            source.rewind()?;
             digest = self.write(|file| {
-                let mut chunk = head;
-                loop {
-                    file.write_all(&chunk)?;
-                    chunk.clear();
-                    if source.by_ref().take(SMALL).read_to_end(&mut chunk)? == 0 {
-                        return Ok(Digest(hasher.finalize().into()));
-                    }
-                    hasher.update(&chunk);
-                    size += chunk.len() as u64;
-                }
+                (digest, size) = pump(&mut source, file)?;
+                Ok(digest)
             })?;
         }
         Ok(Entry::File { digest, size, mode })
@@ -70,14 +59,7 @@ impl Store {
     pub fn copy_out(&self, digest: &Digest, sink: &mut impl Write) -> Result<()> {
         let path = self.path(digest);
         let mut source = File::open(&path).doing("read", path.display())?;
-        let mut hasher = blake3::Hasher::new();
-        let mut chunk = Vec::new();
-        while Read::by_ref(&mut source).take(SMALL).read_to_end(&mut chunk).doing("read", path.display())? > 0 {
-            hasher.update(&chunk);
-            sink.write_all(&chunk).doing("copy", path.display())?;
-            chunk.clear();
-        }
-        if *hasher.finalize().as_bytes() != digest.0 {
+        if pump(&mut source, sink).doing("copy", path.display())?.0 != *digest {
             return Err(io::Error::other("the stored copy is damaged")).doing("read", path.display());
         }
         Ok(())
@@ -104,6 +86,21 @@ impl Store {
             let _ = fs::remove_file(&partial);
         }
         stored
+    }
+}
+
+/// Copies to the end, and returns the digest and size of what went by.
+fn pump(source: &mut File, sink: &mut impl Write) -> io::Result<(Digest, u64)> {
+    let mut hasher = blake3::Hasher::new();
+    let mut chunk = Vec::with_capacity(CHUNK as usize);
+    loop {
+        chunk.clear();
+        let length = Read::by_ref(source).take(CHUNK).read_to_end(&mut chunk)?;
+        hasher.update(&chunk);
+        sink.write_all(&chunk)?;
+        if (length as u64) < CHUNK {
+            return Ok((Digest(hasher.finalize().into()), hasher.count()));
+        }
     }
 }
 
