@@ -4,6 +4,7 @@
 
 mod change;
 mod digest;
+mod encoding;
 mod facts;
 mod git;
 mod path;
@@ -12,6 +13,7 @@ mod verdict;
 
 pub use change::{Change, ChangeSet, Conflict, Entry};
 pub use digest::Digest;
+pub use encoding::as_plain_text;
 pub use facts::{FactError, Facts};
 pub use git::{Commit, ConfigChange, GitChanges, RebaseCommand, RefMove};
 pub use path::RepoPath;

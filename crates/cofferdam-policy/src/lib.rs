@@ -1,1 +1,25 @@
-//! Reads policy files and their trust.
+//! Reads the managed, user and project policy files, and merges them into one [`Policy`].
+//!
+//! Each section of a file has a module under `sections`, which holds its keys, its merged form and an `apply` that
+//! tells a `Layer` whether each entry tightens or loosens. Scopes and trust follow from that alone.
+
+mod error;
+mod file;
+mod layer;
+mod locations;
+mod policy;
+mod read;
+mod sections;
+#[cfg(test)]
+mod tests;
+mod trust;
+mod values;
+
+pub use error::{PolicyError, Result};
+pub use layer::Scope;
+pub use locations::{Locations, PROJECT_FILE, ProjectPolicy, Sources};
+pub use policy::Policy;
+pub use sections::enforcement::Enforcement;
+pub use sections::rules::{BUILT_IN_RULES, Rule, RuleKind};
+pub use sections::sandbox::SandboxPolicy;
+pub use trust::Untrusted;

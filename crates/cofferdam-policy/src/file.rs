@@ -1,0 +1,129 @@
+//! One policy file, parsed and checked.
+
+use std::io;
+use std::path::Path;
+
+use cofferdam_core::{as_plain_text, printable};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::error::{shown, suggestion};
+use crate::layer::Layer;
+use crate::read::MAX_SIZE;
+use crate::sections::{enforcement, rules, sandbox};
+use crate::values::Release;
+use crate::{Enforcement, Policy, PolicyError, Result};
+
+const FORMAT_VERSION: u32 = 1;
+const MAX_QUOTED_CHARACTERS: usize = 300;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Keys {
+    version: Option<Spanned<u32>>,
+    min_version: Option<Release>,
+    pub enforcement: Option<Enforcement>,
+    pub sandbox: sandbox::Keys,
+    pub rule: Vec<Spanned<rules::Keys>>,
+}
+
+/// What can be read from a file of any version.
+#[derive(Deserialize)]
+struct Versions {
+    version: Option<u32>,
+    min_version: Option<Release>,
+}
+
+#[derive(Default)]
+pub(crate) struct PolicyFile {
+    /// Safe to print.
+    pub name: String,
+    pub keys: Keys,
+    text: String,
+    line_ends: Vec<usize>,
+}
+
+impl PolicyFile {
+    pub fn parse(path: &Path, saved: &[u8]) -> Result<Self> {
+        let unreadable = |cause| PolicyError::Unreadable { file: shown(path), cause: io::Error::other(cause) };
+        if saved.len() > MAX_SIZE {
+            return Err(unreadable("it is larger than 1 MiB"));
+        }
+        let plain = as_plain_text(saved).ok_or_else(|| unreadable("it is not valid UTF-16; save it as UTF-8"))?;
+        let text = String::from_utf8_lossy(&plain).replace("\r\n", "\n");
+        let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let mut file = Self { name: shown(path), keys: Keys::default(), text, line_ends };
+        if str::from_utf8(&plain).is_err() {
+            let offset = file.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            return Err(file.invalid(offset, "this line is not UTF-8; save the file as UTF-8"));
+        }
+        file.keys = toml::from_str(&file.text).map_err(|error| file.explain(&error))?;
+        file.check()?;
+        Ok(file)
+    }
+
+    pub fn apply(&self, policy: &mut Policy, layer: &mut Layer<'_>) {
+        enforcement::apply(self.keys.enforcement, policy, layer);
+        self.keys.sandbox.apply(&mut policy.sandbox, layer);
+        rules::apply(self, &mut policy.rules, layer);
+    }
+
+    /// The line, counted from 1, that holds a byte offset.
+    pub fn line(&self, offset: usize) -> usize {
+        self.line_ends.partition_point(|&end| end < offset) + 1
+    }
+
+    pub fn invalid(&self, offset: usize, message: &str) -> PolicyError {
+        let quote = |text: &str| printable(text).chars().take(MAX_QUOTED_CHARACTERS).collect();
+        let line = self.line(offset);
+        let text = quote(self.text.lines().nth(line - 1).unwrap_or_default());
+        PolicyError::Invalid { file: self.name.clone(), line, text, message: quote(message) }
+    }
+
+    fn check(&self) -> Result<()> {
+        let version = self.keys.version.as_ref();
+        if let Some(error) = self.too_new(version.map(|version| *version.get_ref()), self.keys.min_version) {
+            return Err(error);
+        }
+        if let Some(version) = version.filter(|version| *version.get_ref() != FORMAT_VERSION) {
+            return Err(self.invalid(version.span().start, &format!("`version` must be {FORMAT_VERSION}")));
+        }
+        rules::check(self)
+    }
+
+    fn too_new(&self, version: Option<u32>, min_version: Option<Release>) -> Option<PolicyError> {
+        let needs = match (min_version, version) {
+            (Some(release), _) if release.is_newer_than_this() => format!("cofferdam {release} or later"),
+            (_, Some(version)) if version > FORMAT_VERSION => format!("version {version} of the policy format"),
+            _ => return None,
+        };
+        Some(PolicyError::TooNew { file: self.name.clone(), needs })
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> PolicyError {
+        let versions = toml::from_str::<Versions>(&self.text).ok();
+        versions.and_then(|wanted| self.too_new(wanted.version, wanted.min_version)).unwrap_or_else(|| {
+            let message = with_suggestion(error.message()).unwrap_or_else(|| in_toml_words(error.message()));
+            self.invalid(error.span().map_or(0, |span| span.start), &message)
+        })
+    }
+}
+
+/// Serde hands over the valid names only as prose: "unknown field `a`, expected one of `b`, `c`".
+fn with_suggestion(message: &str) -> Option<String> {
+    let (noun, rest) = match message.strip_prefix("unknown field `") {
+        Some(rest) => ("key", rest),
+        None => ("value", message.strip_prefix("unknown variant `")?),
+    };
+    let (word, expected) = rest.rsplit_once("`, expected ")?;
+    let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+    Some(format!("unknown {noun} `{word}`; {}", suggestion(word, &valid)))
+}
+
+fn in_toml_words(message: &str) -> String {
+    message
+        .replace("type: map, expected a sequence", "type: table, expected a list; a list of tables is written [[name]]")
+        .replace("expected a sequence", "expected a list in square brackets")
+        .replace("expected struct Keys", "expected a table")
+        .replace("missing field", "missing key")
+}

@@ -1,0 +1,3 @@
+pub(crate) mod enforcement;
+pub(crate) mod rules;
+pub(crate) mod sandbox;
