@@ -7,6 +7,8 @@ pub type Result<T, E = StageError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StageError {
+    #[error(transparent)]
+    Git(#[from] crate::git::GitError),
     #[error("cannot {action} {path}: {cause}")]
     Io { action: &'static str, path: String, cause: io::Error },
     #[error("{path} is a {kind}, which cannot be landed; remove it, or make it under /tmp")]

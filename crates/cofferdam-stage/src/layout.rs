@@ -68,7 +68,7 @@ impl Layout {
 }
 
 impl GitDirs {
-    fn of(root: &Path) -> Option<Self> {
+    pub(crate) fn of(root: &Path) -> Option<Self> {
         let dot_git = root.join(".git");
         let own = if dot_git.is_dir() { fs::canonicalize(dot_git).ok()? } else { pointer(&dot_git, b"gitdir:")? };
         let common = pointer(&own.join("commondir"), b"").unwrap_or_else(|| own.clone());

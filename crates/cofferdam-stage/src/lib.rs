@@ -2,6 +2,7 @@
 
 mod error;
 mod folder;
+pub mod git;
 mod layout;
 #[allow(dead_code)]
 mod merge;
