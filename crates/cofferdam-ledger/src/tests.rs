@@ -1,0 +1,113 @@
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Barrier;
+use std::{fs, thread};
+
+use cofferdam_core::{Action, Change, Entry, RepoPath, Verdict};
+use rusqlite::Connection;
+use tempfile::tempdir;
+
+use crate::ledger::CHECKPOINT_AT;
+use crate::schema::{MIGRATIONS, migrate};
+use crate::{Context, Landing, Ledger, LedgerError};
+
+fn landing(id: &str, undoes: &[&str]) -> Landing {
+    let change = Change::new(RepoPath::new(*b"caf\xe9'; --"), None, Some(Entry::Link { target: "there".into() }));
+    let undoes = undoes.iter().map(ToString::to_string).collect();
+    Landing { id: id.into(), summary: "a link".into(), changes: vec![change], artefacts: 2, undoes }
+}
+
+fn record_a_verdict(path: &Path) {
+    let verdict = Verdict::new("d7k2m9".into(), Action::new("shell", "true"), Vec::new());
+    Ledger::open(path).unwrap().record_verdict(&verdict, &Context::default()).unwrap();
+}
+
+fn events(path: &Path) -> i64 {
+    Connection::open(path).unwrap().query_row("SELECT count(*) FROM events", [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+fn a_landing_is_recorded_once_and_read_back_whole() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("ledger");
+    for _ in 0..2 {
+        Ledger::open(&path).unwrap().record_landing(&landing("a", &[])).unwrap();
+    }
+    let ledger = Ledger::open(&path).unwrap();
+    assert_eq!(ledger.landing("a").unwrap(), Some(landing("a", &[])));
+    assert_eq!((ledger.landing("b").unwrap(), events(&path)), (None, 1));
+    assert!(matches!(ledger.undoable_after("b"), Err(LedgerError::NoSuchLanding(_))));
+}
+
+#[test]
+fn undo_walks_back_and_an_undone_undo_revives_its_target() {
+    let folder = tempdir().unwrap();
+    let ledger = Ledger::open(&folder.path().join("ledger")).unwrap();
+    let last_after = |landing: Landing| {
+        ledger.record_landing(&landing).unwrap();
+        ledger.last_undoable().unwrap().map(|landing| landing.id).unwrap_or_default()
+    };
+    for id in ["a", "b", "c"] {
+        assert_eq!(last_after(landing(id, &[])), id);
+    }
+    assert_eq!(last_after(Landing { changes: Vec::new(), ..landing("artefacts", &[]) }), "c");
+    assert_eq!(last_after(landing("undo", &["c", "b"])), "a");
+    assert!(ledger.is_undone("b").unwrap());
+    assert_eq!(last_after(landing("redo", &["undo"])), "c");
+    assert!(!ledger.is_undone("b").unwrap());
+    assert_eq!(ledger.undoable_after("a").unwrap(), [landing("c", &[]), landing("b", &[])]);
+    assert_eq!(last_after(landing("again", &["redo", "a"])), "");
+}
+
+#[test]
+fn sixteen_writers_create_the_file_at_once_and_lose_nothing() {
+    for _ in 0..5 {
+        let folder = tempdir().unwrap();
+        let (path, start) = (folder.path().join("state/ledger"), Barrier::new(16));
+        thread::scope(|scope| {
+            for _ in 0..16 {
+                scope.spawn(|| {
+                    start.wait();
+                    (0..8).for_each(|_| record_a_verdict(&path));
+                });
+            }
+        });
+        assert_eq!(events(&path), 16 * 8);
+    }
+}
+
+#[test]
+fn the_files_are_private_and_the_log_stays_short() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("ledger");
+    for _ in 0..200 {
+        record_a_verdict(&path);
+        assert!(fs::metadata(folder.path().join("ledger-wal")).map_or(0, |log| log.len()) < CHECKPOINT_AT);
+        for file in fs::read_dir(folder.path()).unwrap() {
+            assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        }
+    }
+    assert_eq!(events(&path), 200);
+}
+
+#[test]
+fn a_migration_keeps_the_records_and_then_an_older_release_asks_for_an_upgrade() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("ledger");
+    record_a_verdict(&path);
+    let later = [MIGRATIONS, &["CREATE TABLE later (x)"]].concat();
+    for found in [MIGRATIONS.len(), later.len()] {
+        assert_eq!(migrate(&Connection::open(&path).unwrap(), &later).unwrap() as usize, found);
+    }
+    assert_eq!(events(&path), 1);
+    assert!(Ledger::open(&path).unwrap_err().to_string().ends_with("please upgrade"));
+}
+
+#[test]
+fn a_damaged_file_is_named_and_left_alone() {
+    let folder = tempdir().unwrap();
+    let (path, rubbish) = (folder.path().join("ledger"), "not a database\n".repeat(100));
+    fs::write(&path, &rubbish).unwrap();
+    assert!(matches!(Ledger::open(&path), Err(LedgerError::Damaged { .. })));
+    assert_eq!(fs::read_to_string(&path).unwrap(), rubbish);
+}
