@@ -1,1 +1,37 @@
-//! Runs commands in isolation.
+//! The local sandbox, by direct system calls.
+//!
+//! ```text
+//!  host                                  │ inside the namespaces
+//!  keeper ── Enclosure ──────────────────┼─► init       builds the root, mounts views, reaps orphans
+//!  cofferdam run ── Running ──► usher ───┼─► warden ──► the command, and all that it starts
+//! ```
+//!
+//! An [`Enclosure`] is the long-lived set of namespaces. A [`View`] is a mount namespace of it with a workspace in
+//! place. [`launch`] starts one command in a view; the command inherits the caller's streams and terminal.
+#![allow(unsafe_code, reason = "the one crate that makes raw system calls")]
+
+mod channel;
+mod enclosure;
+mod error;
+mod host_sockets;
+mod inherited;
+mod init;
+mod launch;
+mod mounts;
+mod processes;
+mod rename;
+mod root;
+mod seccomp;
+mod spec;
+mod sys;
+mod usher;
+mod veil;
+mod warden;
+
+pub use channel::{Channel, Listener};
+pub use enclosure::{Enclosure, View};
+pub use error::{Result, SandboxError};
+pub use launch::{Command, Door, Ending, Lifeline, Notice, Outcome, Running, launch, launch_unconfined};
+pub use processes::Usage;
+pub use spec::{Cache, Layers, Mount, Spec};
+pub use sys::is_open_for_writing;
