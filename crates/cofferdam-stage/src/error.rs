@@ -15,6 +15,16 @@ pub enum StageError {
     Special { path: RepoPath, kind: &'static str },
     #[error("{0} is outside the workspace")]
     Outside(RepoPath),
+    #[error("cannot read the patch: {0}")]
+    BadPatch(String),
+    #[error("the patch does not apply: {path} {problem}")]
+    UnfitPatch { path: RepoPath, problem: String },
+}
+
+impl StageError {
+    pub(crate) fn unfit(path: &RepoPath, problem: impl Into<String>) -> Self {
+        Self::UnfitPatch { path: path.clone(), problem: problem.into() }
+    }
 }
 
 /// Names the step and the path of a failed system call.

@@ -6,6 +6,7 @@ pub mod git;
 mod layout;
 #[allow(dead_code)]
 mod merge;
+pub mod patch;
 mod staged;
 mod store;
 mod tree;
