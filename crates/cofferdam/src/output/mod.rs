@@ -1,0 +1,4 @@
+//! How verdicts and patches look on a terminal.
+
+pub mod diagnostic;
+pub mod pager;
