@@ -42,9 +42,9 @@ impl<'a> LineDiff<'a> {
         ((self.new.len() - kept) as u64, (self.old.len() - kept) as u64)
     }
 
-    pub fn write(mut self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let (mut heading, mut searched) = (None, 0);
-        for hunk in similar::group_diff_ops(self.take_steps(), CONTEXT_LINES) {
+        for hunk in similar::group_diff_ops(self.steps.clone(), CONTEXT_LINES) {
             let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
             let old = first.old_range().start..last.old_range().end;
             let new = first.new_range().start..last.new_range().end;
@@ -56,22 +56,6 @@ impl<'a> LineDiff<'a> {
             hunk.iter().try_for_each(|step| self.write_step(step, out))?;
         }
         Ok(())
-    }
-
-    /// Numbers the steps afresh: when similar slides an insertion or a deletion, its place on the other side goes stale.
-    fn take_steps(&mut self) -> Vec<DiffOp> {
-        let (mut old_index, mut new_index) = (0, 0);
-        let renumber = |step: DiffOp| {
-            let (old_len, new_len) = (step.old_range().len(), step.new_range().len());
-            let step = match step.tag() {
-                DiffTag::Equal => DiffOp::Equal { old_index, new_index, len: old_len },
-                _ => DiffOp::Replace { old_index, old_len, new_index, new_len },
-            };
-            old_index += old_len;
-            new_index += new_len;
-            step
-        };
-        self.steps.drain(..).map(renumber).collect()
     }
 
     fn write_step(&self, step: &DiffOp, out: &mut dyn Write) -> io::Result<()> {
