@@ -67,6 +67,14 @@ impl<'a> Converter<'a> {
         drain(self.pipeline.convert_to_git(checked_out, &name, &mut find, &mut previous).reading(path)?, path)
     }
 
+    /// The name of the filter that `path` is to pass through, if any.
+    pub fn filter(&self, path: &RepoPath) -> Result<Option<String>> {
+        let mut found = Outcome::default();
+        self.attributes(path)?.find(path.as_bytes().as_bstr(), &mut found);
+        let filter = found.iter_selected().find(|found| found.assignment.name.as_str() == "filter");
+        Ok(filter.and_then(|filter| Some(filter.assignment.state.as_bstr()?.to_string())))
+    }
+
     fn attributes(&self, path: &RepoPath) -> Result<Attributes> {
         let mut names = MetadataCollection::default();
         let mut search = Search::new_globals(None::<PathBuf>, &mut Vec::new(), &mut names).reading("attributes")?;

@@ -24,6 +24,12 @@ pub enum GitError {
     Unrelated(String),
     #[error("this clone is too shallow to tell where HEAD left `{}`; run `git fetch --unshallow`", printable(.0))]
     TooShallow(String),
+    #[error("`{}` is not a valid name for a branch", printable(.0))]
+    BranchName(String),
+    #[error("the branch `{}` is checked out; apply without --branch, or name another", printable(.0))]
+    CheckedOut(String),
+    #[error("git doesn't know who you are; set user.name and user.email with `git config`")]
+    NoIdentity,
 }
 
 /// Names what gix was reading when it failed.

@@ -17,9 +17,10 @@ const SEARCHED_REGARDLESS: usize = 50_000;
 pub(super) struct Ancestry {
     seen: HashSet<ObjectId>,
     unread: Vec<ObjectId>,
-    frontier: BinaryHeap<(i64, ObjectId, ObjectId, Vec<ObjectId>)>,
-    /// Each commit walked so far, with its tree.
-    walked: Vec<(ObjectId, ObjectId)>,
+    /// Each commit's time, tree and parents.
+    frontier: BinaryHeap<(i64, ObjectId, Vec<ObjectId>)>,
+    /// The tree of each commit walked so far.
+    walked: Vec<ObjectId>,
 }
 
 impl Ancestry {
@@ -43,16 +44,24 @@ impl Ancestry {
         self.seen.contains(&commit.id)
     }
 
+    /// The tree of the commit at this place in the order from newest to oldest.
+    pub fn tree(&mut self, place: usize, objects: &Objects) -> Option<ObjectId> {
+        while self.walked.len() <= place {
+            self.step(objects)?;
+        }
+        Some(self.walked[place])
+    }
+
     /// Walks the newest commit that is left, and gives its time.
     fn step(&mut self, objects: &Objects) -> Option<i64> {
         // What can't be read, as beyond the edge of a shallow clone, vouches for nothing.
         let read = |id| objects.commit(id).ok().or_else(|| objects.commit(objects.peel(id).ok()??).ok());
         for commit in self.unread.drain(..).filter_map(read) {
             self.seen.insert(commit.id);
-            self.frontier.push((commit.time, commit.id, commit.tree, commit.parents));
+            self.frontier.push((commit.time, commit.tree, commit.parents));
         }
-        let (time, id, tree, parents) = self.frontier.pop()?;
-        self.walked.push((id, tree));
+        let (time, tree, parents) = self.frontier.pop()?;
+        self.walked.push(tree);
         self.add(parents);
         Some(time)
     }

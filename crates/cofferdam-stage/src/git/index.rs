@@ -1,8 +1,9 @@
-//! Reads an index file, whatever its version and whether or not it is split.
+//! Reads and writes an index file, whatever its version and whether or not it is split.
 
 use std::fs;
 
 use gix::hash::Kind;
+use gix::index::write::{Extensions, Options};
 use gix::index::{Entry, State, decode};
 
 use super::error::Reading;
@@ -37,6 +38,14 @@ pub(super) fn parse(
 
 pub(super) fn of_host(git: &GitDirs, hash: Kind) -> Result<State> {
     parse(read_file(&git.own.join("index"))?.as_deref(), hash, |name| read_file(&git.own.join(name)))
+}
+
+/// In one piece, and with no cached trees: a staged one could make the user's next commit hold what the entries don't.
+pub(super) fn encode(state: State) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    let options = Options { extensions: Extensions::None, skip_hash: false };
+    gix::index::File::from_state(state, "index").write_to(&mut content, options).reading(WHAT)?;
+    Ok(content)
 }
 
 pub(super) fn leaf(entry: &Entry) -> Option<Leaf> {

@@ -1,15 +1,23 @@
 //! Reads git repositories, and lands staged changes to them by meaning. Nothing here runs a program.
 
+mod branch;
+mod checkout;
 mod convert;
 mod error;
 mod history;
 mod ignores;
 mod index;
+mod land;
 mod objects;
+mod past;
 mod paths;
+mod reflog;
+mod refresh;
+mod refs;
 mod repository;
 mod settings;
 mod since;
+mod staged_objects;
 #[cfg(test)]
 mod tests;
 mod tracked;
@@ -17,7 +25,9 @@ mod trees;
 
 pub use error::GitError;
 pub use ignores::Ignores;
+pub use land::GitPlan;
 pub use paths::{companions, is_internal, is_object};
+pub use refresh::StaleEntries;
 pub use repository::Repository;
 pub use since::Since;
 pub use tracked::{StartIndex, Tracked};

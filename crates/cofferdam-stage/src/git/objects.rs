@@ -1,4 +1,4 @@
-//! One repository's objects.
+//! One repository's objects: the host's, and the staged ones that have been verified.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,15 +9,15 @@ use bstr::ByteSlice;
 use cofferdam_core::{Entry, RepoPath};
 use gix::ObjectId;
 use gix::objs::tree::EntryKind;
-use gix::objs::{CommitRef, Find, Kind, TagRefIter};
+use gix::objs::{CommitRef, Exists, Find, Kind, TagRefIter};
 use gix::odb::pack::cache::lru::StaticLinkedList;
 
 use super::GitError;
 use super::error::Reading;
+use super::staged_objects::{LARGEST_OBJECT, StagedObjects};
 use super::trees::{Leaf, Listing};
 use crate::{Result, Store};
 
-const LARGEST_OBJECT: usize = 2 << 30;
 const DELTA_CACHE_BYTES: usize = 32 << 20;
 
 pub(super) struct Objects {
@@ -25,6 +25,7 @@ pub(super) struct Objects {
     pub store: Store,
     /// `None` in a repository that the host doesn't have yet.
     host: Option<gix::odb::Handle>,
+    pub staged: RefCell<StagedObjects>,
     entries: RefCell<HashMap<Leaf, Entry>>,
     pub listings: RefCell<HashMap<ObjectId, Rc<Listing>>>,
 }
@@ -47,6 +48,7 @@ impl Objects {
             hash,
             store: store.clone(),
             host: host.map(|host| host.with_pack_cache(|| Box::new(StaticLinkedList::<64>::new(DELTA_CACHE_BYTES)))),
+            staged: RefCell::default(),
             entries: RefCell::default(),
             listings: RefCell::default(),
         })
@@ -56,14 +58,30 @@ impl Objects {
         if id == self.hash.empty_tree() {
             return Ok(Some((Kind::Tree, Vec::new())));
         }
-        let Some(host) = self.host.as_ref().filter(|_| id.kind() == self.hash) else { return Ok(None) };
         let mut buffer = Vec::new();
-        let found = host.try_find(&id, &mut buffer).reading(format_args!("git object {id}"))?;
-        Ok(found.map(|object| (object.kind, object.data.to_vec())))
+        let on_host = self.host.as_ref().filter(|_| id.kind() == self.hash).map(|host| host.try_find(&id, &mut buffer));
+        match on_host.transpose().reading(format_args!("git object {id}"))?.flatten() {
+            Some(object) => Ok(Some((object.kind, object.data.to_vec()))),
+            None => self.staged.borrow().find(id, &self.store),
+        }
+    }
+
+    pub fn is_on_host(&self, id: ObjectId) -> bool {
+        id.kind() == self.hash && self.host.as_ref().is_some_and(|host| host.exists(&id))
     }
 
     pub fn holds(&self, id: ObjectId) -> bool {
-        id.kind() == self.hash && self.host.as_ref().is_some_and(|host| gix::objs::Exists::exists(host, &id))
+        self.staged.borrow().holds(id) || self.is_on_host(id)
+    }
+
+    pub fn id_of(&self, kind: Kind, content: &[u8]) -> Result<ObjectId> {
+        gix::objs::compute_hash(self.hash, kind, content).reading("a git object")
+    }
+
+    /// Makes a loose object in the store.
+    pub fn write(&self, kind: Kind, content: &[u8]) -> Result<ObjectId> {
+        let id = self.id_of(kind, content)?;
+        self.staged.borrow_mut().write(id, kind, content, &self.store).map(|()| id)
     }
 
     pub fn read(&self, id: ObjectId, expected: Kind) -> Result<Vec<u8>> {

@@ -1,5 +1,6 @@
 //! What can be told about a path in a git folder from its name alone.
 
+use bstr::ByteSlice;
 use cofferdam_core::RepoPath;
 
 use crate::Layout;
@@ -51,6 +52,25 @@ pub(super) fn is_hexadecimal(text: &[u8]) -> bool {
 
 pub(super) fn is_outside(path: &RepoPath) -> bool {
     path.components().next() == Some(b"..")
+}
+
+/// Where `target`, as written in a file in `folder`, leads. `None` if a link on the way could make it lead elsewhere.
+pub(super) fn follow(folder: &RepoPath, target: &[u8], layout: &Layout) -> Option<RepoPath> {
+    let mut reached = if target.starts_with(b"/") { "/".into() } else { layout.absolute(folder) };
+    let target = RepoPath::new(target.trim_end_with(|end| matches!(end, '\n' | '\r')));
+    let mut descended = false;
+    for name in target.components() {
+        match name {
+            b"." => {}
+            b".." if descended => return None,
+            b".." => drop(reached.pop()),
+            name => {
+                reached.push(name.to_path().ok()?);
+                descended = true;
+            }
+        }
+    }
+    Some(layout.relative(&reached))
 }
 
 /// Whether git would agree to check out a file or folder of this name.

@@ -1,21 +1,23 @@
 use std::fs;
 
-use cofferdam_core::RepoPath;
+use cofferdam_core::{Entry, RepoPath};
 
+use super::checkout::Checkouts;
 use super::paths::{is_internal, is_outside};
 use super::settings::Settings;
-use super::{GitError, Since, since};
-use crate::{GitDirs, Layout, Result, Store};
+use super::{GitError, GitPlan, Since, branch, land, since};
+use crate::{GitDirs, Layout, Result, Staged, Store, Tree};
 
 /// The workspace's repository and those nested in it. Nothing is opened until a question needs it.
 pub struct Repository<'a> {
     layout: &'a Layout,
     store: &'a Store,
+    checkouts: Checkouts<'a>,
 }
 
 impl<'a> Repository<'a> {
     pub fn new(layout: &'a Layout, store: &'a Store) -> Self {
-        Self { layout, store }
+        Self { layout, store, checkouts: Checkouts::new(layout, store) }
     }
 
     /// The folder of the workspace from which git takes hooks, through `core.hooksPath` or a link.
@@ -30,6 +32,21 @@ impl<'a> Repository<'a> {
     /// The working tree and the commits of HEAD, against the merge base of HEAD and `revision`.
     pub fn changes_since(&self, revision: &str) -> Result<Since> {
         since::compare(self.layout, self.git()?, self.store, revision)
+    }
+
+    /// How to land these internal paths on `tree`, the host's, and what that would mean.
+    pub fn plan(&self, staged: &[Staged], tree: &Tree) -> Result<GitPlan> {
+        land::plan(staged, tree, &self.checkouts)
+    }
+
+    /// How to put the stage's commits, and one more for the rest of its changes, on a branch that is not checked out.
+    pub fn commit_to_branch(&self, branch: &str, message: &str, staged: &[Staged], tree: &Tree) -> Result<GitPlan> {
+        branch::plan(branch, message, staged, tree, self.git()?, &self.checkouts)
+    }
+
+    /// Backs [`cofferdam_core::Facts::known_versions`]. It takes the last plan into account, if there was one.
+    pub fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>> {
+        self.checkouts.holding(path)?.map_or(Ok(Vec::new()), |(checkout, rest)| checkout.known_versions(&rest, after))
     }
 
     fn git(&self) -> Result<&'a GitDirs> {

@@ -35,7 +35,7 @@ pub(super) struct Difference {
 }
 
 impl Objects {
-    fn listing(&self, tree: Option<ObjectId>) -> Result<Rc<Listing>> {
+    pub fn listing(&self, tree: Option<ObjectId>) -> Result<Rc<Listing>> {
         let Some(id) = tree else { return Ok(Rc::default()) };
         if let Some(listing) = self.listings.borrow().get(&id) {
             return Ok(listing.clone());
@@ -118,10 +118,10 @@ fn problem_with(name: &[u8], path: &RepoPath, steps: usize) -> Option<&'static s
     (steps > MOST_DIFFERENCES).then_some("changes more than two million paths")
 }
 
-fn subtree(leaf: Option<Leaf>) -> Option<ObjectId> {
+pub(super) fn subtree(leaf: Option<Leaf>) -> Option<ObjectId> {
     leaf.filter(|leaf| leaf.kind == EntryKind::Tree).map(|leaf| leaf.id)
 }
 
-fn not_tree(leaf: Option<Leaf>) -> Option<Leaf> {
+pub(super) fn not_tree(leaf: Option<Leaf>) -> Option<Leaf> {
     leaf.filter(|leaf| leaf.kind != EntryKind::Tree)
 }

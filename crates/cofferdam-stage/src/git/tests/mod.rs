@@ -1,6 +1,10 @@
 //! Real git makes the repositories, and is the judge of what lands.
 
+mod branching;
+mod history;
+mod landing;
 mod reading;
+mod staging;
 
 use std::path::Path;
 use std::process::Command;
@@ -48,6 +52,7 @@ fn shell(home: &Path, folder: &Path, script: &str) -> String {
         .env("HOME", home)
         .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("GIT_ALLOW_PROTOCOL", "file")])
         .envs([("EMAIL", "ada@example.test"), ("GIT_AUTHOR_NAME", "Ada"), ("GIT_COMMITTER_NAME", "Ada")])
+        .envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2030-01-01T00:00:00Z")))
         .output()
         .unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
