@@ -25,8 +25,8 @@ pub trait Facts {
     /// The folder that git's `core.hooksPath` names, if that is set and lies in the workspace.
     fn hooks_folder(&self) -> Result<Option<RepoPath>, FactError>;
 
-    /// Other versions of `path` that are not this change's work: those in history that the host's refs reach, and
-    /// those in the change's own commits, which are judged themselves. `None` stands for a version without the path.
+    /// Other versions of `path` that are not this change's work: those in history that the host's refs reach. The
+    /// change's own commits don't count, or each would excuse itself. `None` stands for a version without the path.
     ///
     /// `after` is the version being judged, which is worth a longer search. This is slow: ask only about a finding.
     fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>, FactError>;

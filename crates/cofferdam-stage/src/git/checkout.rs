@@ -1,7 +1,9 @@
-//! The versions of a checked-out file that are not the work of the change being judged.
+//! The versions of a checked-out file that old history has, and that are therefore not the work of a change.
+//!
+//! The change's own commits are not among them, or each would excuse itself when it is judged.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
@@ -11,169 +13,164 @@ use gix::objs::Kind;
 use gix::objs::tree::EntryKind;
 
 use super::error::Reading;
-use super::objects::Objects;
-use super::past::{Inherited, Past};
-use super::paths::is_outside;
-use super::refs::resolve_head;
-use super::settings::{Settings, read_file};
+use super::objects::{CommitInfo, Objects};
+use super::past::Past;
 use super::trees::{Leaf, kind_of};
-use crate::{GitDirs, Layout, Result, Store};
+use crate::Result;
 
-/// How many old commits are searched for one exact version, and for all of them together.
-const SEARCH_DEPTH: usize = 20_000;
+/// How many old commits are searched for one exact version, and for the versions that a merge may have drawn on.
+const EXACT_DEPTH: usize = 20_000;
+const MERGE_DEPTH: usize = 1_000;
+/// How many are searched for all paths together.
 const SEARCH_BUDGET: usize = 400_000;
-const MOST_NEARBY: usize = 256;
+const MOST_HINTS: usize = 256;
+const MOST_VERSIONS: usize = 32;
 
-/// The working trees in the workspace, by their top folder: as the last plan leaves them, else as the host has them.
-pub(super) struct Checkouts<'a> {
-    pub layout: &'a Layout,
-    pub store: &'a Store,
-    by_top: RefCell<HashMap<RepoPath, Option<Rc<Checkout>>>>,
-}
-
-pub(super) struct Checkout {
-    pub past: Rc<Past>,
-    head: Head,
-    /// Commits that the change may have taken files from. They count only if they turn out to be vouched for.
-    hints: RefCell<Vec<ObjectId>>,
-    /// The trees that are looked at first.
-    nearby: RefCell<Vec<ObjectId>>,
-    budget: Cell<usize>,
-}
-
-pub(super) struct Head {
+/// What git did in one working tree.
+#[derive(Default)]
+pub(super) struct Activity {
+    /// The commit at HEAD.
     pub before: Option<ObjectId>,
     pub after: Option<ObjectId>,
     /// The linked worktree is removed, while its commits stay.
     pub removed: bool,
+    /// Git merged contents, and from a commit that may have left no trace, as in a cherry-pick.
+    pub merged: bool,
+    /// Commits that files may have come from. They count only if they turn out to be old.
+    pub hints: Vec<ObjectId>,
 }
 
-impl<'a> Checkouts<'a> {
-    pub fn new(layout: &'a Layout, store: &'a Store) -> Self {
-        Self { layout, store, by_top: RefCell::default() }
-    }
-
-    pub fn forget(&self) {
-        self.by_top.borrow_mut().clear();
-    }
-
-    pub fn insert(&self, top: RepoPath, checkout: Rc<Checkout>) {
-        self.by_top.borrow_mut().insert(top, Some(checkout));
-    }
-
-    /// The innermost checkout above `path`, and the path within it.
-    pub fn holding(&self, path: &RepoPath) -> Result<Option<(Rc<Checkout>, RepoPath)>> {
-        for top in path.ancestors().filter(|top| is_outside(top) == is_outside(path)) {
-            let known = self.by_top.borrow().get(&top).cloned();
-            let checkout = known.map_or_else(|| self.on_host(&top), Ok)?;
-            self.by_top.borrow_mut().insert(top.clone(), checkout.clone());
-            if checkout.is_some() {
-                return Ok(checkout.zip(path.strip_prefix(&top)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// What the checkout around `top` says for a repository there.
-    pub fn inherited_by(&self, top: &RepoPath) -> Result<Inherited> {
-        let Some((outer, rest)) = self.holding(top)? else { return Ok(Inherited::default()) };
-        let mut pins = Vec::new();
-        for head in [outer.head.before, outer.head.after].into_iter().flatten() {
-            let commit = outer.past.objects.commit(head)?;
-            if outer.past.is_old(&commit)? {
-                let leaf = outer.past.objects.leaf_at(commit.tree, &rest)?;
-                pins.extend(leaf.filter(|leaf| leaf.kind == EntryKind::Commit).map(|leaf| leaf.id));
-            }
-        }
-        Ok(Inherited { pins, outer: Some(outer.past.clone()) })
-    }
-
-    fn on_host(&self, top: &RepoPath) -> Result<Option<Rc<Checkout>>> {
-        let layout = self.layout;
-        let Some(git) = GitDirs::of(&layout.absolute(top)) else { return Ok(None) };
-        let (own, common) = (layout.relative(&git.own), layout.relative(&git.common));
-        let head = resolve_head(&own, &common, |path| read_file(&layout.absolute(path)))?;
-        let objects = Objects::open(&git.common, Settings::load(Some(&git))?.hash(), self.store)?;
-        let past = Rc::new(Past::new(git.common, objects, Inherited::default()));
-        Ok(Some(Checkout::new(past, Head { before: head, after: head, removed: false }, Vec::new())))
-    }
+pub(super) struct Checkout {
+    pub past: Rc<Past>,
+    activity: Activity,
+    /// The old trees that are looked at first.
+    nearby: RefCell<Option<Vec<ObjectId>>>,
+    budget: Cell<usize>,
 }
 
 impl Checkout {
-    pub fn new(past: Rc<Past>, head: Head, hints: Vec<ObjectId>) -> Rc<Self> {
-        past.note_named(head.before);
-        let hints = RefCell::new([head.after, head.before].into_iter().flatten().chain(hints).collect());
-        Rc::new(Self { past, head, hints, nearby: RefCell::default(), budget: Cell::new(SEARCH_BUDGET) })
+    pub fn new(past: Rc<Past>, activity: Activity) -> Rc<Self> {
+        past.note_named(activity.before);
+        Rc::new(Self { past, activity, nearby: RefCell::default(), budget: Cell::new(SEARCH_BUDGET) })
     }
 
     pub fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>> {
         let objects = &self.past.objects;
-        let mut versions = if self.head_drops(path)? { vec![None] } else { Vec::new() };
         if let Some(after) = after
             && self.has_had(path, &spellings(after, objects)?)?
         {
-            versions.push(Some(after.clone()));
-            return Ok(versions);
+            return Ok(vec![Some(after.clone())]);
         }
-        for tree in self.nearby()? {
-            // A partial clone lacks some contents, and those vouch for nothing.
-            let leaf = objects.leaf_at(tree, path)?.filter(|leaf| objects.holds(leaf.id));
-            let version = leaf.map_or(Ok(None), |leaf| objects.entry(leaf))?;
-            if version.is_some() && !versions.contains(&version) {
-                versions.push(version);
-            }
+        let mut versions = if self.history_drops(path)? { vec![None] } else { Vec::new() };
+        let mut trees = self.nearby()?;
+        for place in 0..if self.activity.merged && after.is_some() { MERGE_DEPTH } else { 0 } {
+            let Some(tree) = self.search(place)? else { break };
+            trees.push(tree);
+        }
+        let mut seen = HashSet::new();
+        let leaves = trees.into_iter().filter_map(|tree| objects.leaf_at(tree, path).ok()?);
+        // A partial clone lacks some contents, and those vouch for nothing.
+        for leaf in leaves.filter(|&leaf| seen.insert(leaf) && objects.holds(leaf.id)).take(MOST_VERSIONS) {
+            versions.extend(objects.entry(leaf)?.map(Some));
         }
         Ok(versions)
     }
 
-    /// Whether a commit that is vouched for has one of these at `path`.
+    /// Whether an old commit has one of these at `path`.
     pub fn has_had(&self, path: &RepoPath, wanted: &[Leaf]) -> Result<bool> {
         let objects = &self.past.objects;
-        let is_in =
-            |tree| objects.leaf_at(tree, path).is_ok_and(|leaf| leaf.is_some_and(|leaf| wanted.contains(&leaf)));
+        let is_in = |tree| objects.leaf_at(tree, path).is_ok_and(|leaf| leaf.is_some_and(|it| wanted.contains(&it)));
         if self.nearby()?.into_iter().any(is_in) {
             return Ok(true);
         }
         if !wanted.iter().any(|leaf| objects.is_on_host(leaf.id)) {
             return Ok(false);
         }
-        for place in 0..SEARCH_DEPTH.min(self.budget.get()) {
-            self.budget.update(|left| left - 1);
-            let Some(tree) = self.past.old_tree(place)? else { break };
+        for place in 0..EXACT_DEPTH {
+            let Some(tree) = self.search(place)? else { break };
             if is_in(tree) {
                 // The next path is likely to come from the same commit.
-                self.nearby.borrow_mut().push(tree);
+                self.nearby.borrow_mut().get_or_insert_default().push(tree);
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The trees of the hints that are vouched for, and of their parents: a revert or a stash takes files from those.
-    pub fn nearby(&self) -> Result<Vec<ObjectId>> {
-        let mut nearby = self.nearby.borrow_mut();
-        for hint in self.hints.take().into_iter().take(MOST_NEARBY) {
-            let Some(commit) = self.past.vouched_for(hint)? else { continue };
-            let parents = commit.parents.iter().filter_map(|&parent| self.past.objects.commit(parent).ok());
-            let takes_from_parents = Some(hint) != self.head.before && Some(hint) != self.head.after;
-            for tree in std::iter::once(commit.tree).chain(parents.filter(|_| takes_from_parents).map(|it| it.tree)) {
-                if !nearby.contains(&tree) {
-                    nearby.push(tree);
-                }
-            }
+    /// Every content, under whatever name, in the nearby trees and in the change's own commits.
+    pub fn contents_at_hand(&self) -> Result<HashSet<ObjectId>> {
+        let objects = &self.past.objects;
+        let mut trees = self.nearby()?;
+        for &id in self.past.judged.borrow().iter() {
+            trees.push(objects.commit(id)?.tree);
         }
-        Ok(nearby.clone())
+        let (mut contents, mut previous) = (HashSet::new(), None);
+        for tree in trees {
+            let differences = objects.differences(previous.replace(tree), Some(tree))?;
+            contents.extend(differences.iter().filter_map(|difference| Some(difference.after?.id)));
+        }
+        Ok(contents)
     }
 
-    /// Whether HEAD moves from a commit that has `path` to one that doesn't.
-    fn head_drops(&self, path: &RepoPath) -> Result<bool> {
+    /// The commits at which old history pins a submodule at `path`.
+    pub fn pins_at(&self, path: &RepoPath) -> Result<Vec<ObjectId>> {
+        let leaves = self.nearby()?.into_iter().filter_map(|tree| self.past.objects.leaf_at(tree, path).ok()?);
+        Ok(leaves.filter(|leaf| leaf.kind == EntryKind::Commit).map(|leaf| leaf.id).collect())
+    }
+
+    fn search(&self, place: usize) -> Result<Option<ObjectId>> {
+        let Some(left) = self.budget.get().checked_sub(1) else { return Ok(None) };
+        self.budget.set(left);
+        self.past.old_tree(place)
+    }
+
+    fn nearby(&self) -> Result<Vec<ObjectId>> {
+        if let Some(trees) = &*self.nearby.borrow() {
+            return Ok(trees.clone());
+        }
+        let Activity { before, after, hints, .. } = &self.activity;
+        let mut trees: Vec<_> = self.foundations(after.iter().chain(before))?.iter().map(|it| it.tree).collect();
+        for commit in self.foundations(hints.iter().take(MOST_HINTS))? {
+            // A revert takes files from a parent, and so does a stash.
+            let parents = commit.parents.iter().filter_map(|&parent| self.past.objects.commit(parent).ok());
+            trees.extend(std::iter::once(commit.tree).chain(parents.map(|parent| parent.tree)));
+        }
+        let mut seen = HashSet::new();
+        trees.retain(|&tree| seen.insert(tree));
+        Ok(self.nearby.borrow_mut().insert(trees).clone())
+    }
+
+    /// Those of the commits that are old, and the old ones that the change's own among them build on.
+    fn foundations<'a>(&self, commits: impl IntoIterator<Item = &'a ObjectId>) -> Result<Vec<CommitInfo>> {
+        let mut pending: Vec<_> = commits.into_iter().copied().collect();
+        pending.reverse();
+        let (mut seen, mut old) = (HashSet::new(), Vec::new());
+        while let Some(id) = pending.pop() {
+            match seen.insert(id).then(|| self.past.vouched_for(id)).transpose()?.flatten() {
+                Some(commit) if self.past.judged.borrow().contains(&id) => pending.extend(commit.parents),
+                commit => old.extend(commit),
+            }
+        }
+        Ok(old)
+    }
+
+    /// Whether HEAD moves to a commit without `path`, and old history rather than a new commit is why it has none.
+    fn history_drops(&self, path: &RepoPath) -> Result<bool> {
         let objects = &self.past.objects;
-        let Some(before) = self.head.before.filter(|&before| Some(before) != self.head.after) else { return Ok(false) };
-        let is_absent_after = match self.head.after.map_or(Ok(None), |after| self.past.vouched_for(after))? {
-            Some(after) => objects.leaf_at(after.tree, path)?.is_none(),
-            None => self.head.removed,
-        };
-        Ok(is_absent_after && objects.leaf_at(objects.commit(before)?.tree, path)?.is_some())
+        let has = |commit: &CommitInfo| objects.leaf_at(commit.tree, path).is_ok_and(|leaf| leaf.is_some());
+        let Activity { before: Some(before), after, removed, merged, .. } = self.activity else { return Ok(false) };
+        let before = objects.commit(before)?;
+        let Some(after) = after else { return Ok(removed && has(&before)) };
+        if after == before.id || has(&objects.commit(after)?) {
+            return Ok(false);
+        }
+        let foundations = self.foundations([&after])?;
+        if has(&before) {
+            return Ok(!foundations.iter().all(has));
+        }
+        // A rebase makes a deletion again that the branch had made before.
+        let earlier = std::iter::successors(Some(before), |commit| objects.commit(*commit.parents.first()?).ok());
+        Ok(merged && foundations.iter().any(has) && earlier.take(MERGE_DEPTH).any(|commit| has(&commit)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod branch;
 mod checkout;
+mod checkouts;
 mod convert;
 mod error;
 mod history;

@@ -41,6 +41,11 @@ impl Past {
         Self { objects, judged, folder, named, inherited, ancestry }
     }
 
+    /// With only what `tips` reach as old, whatever the host's refs say.
+    pub fn up_to(tips: [ObjectId; 2], objects: Objects) -> Self {
+        Self { ancestry: Some(Ancestry::of(tips)).into(), ..Self::new(PathBuf::new(), objects, Inherited::default()) }
+    }
+
     /// Records that a ref of the host's has this value.
     pub fn note_named(&self, id: Option<ObjectId>) {
         self.named.borrow_mut().extend(id);

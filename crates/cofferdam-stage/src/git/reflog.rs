@@ -22,6 +22,10 @@ impl<'a> Line<'a> {
         self.text.ends_with(UNJUDGED)
     }
 
+    pub fn message(&self) -> &'a [u8] {
+        self.text.split_once_str("\t").unwrap_or_default().1
+    }
+
     /// Leaves out the old id, which git rewrites when the line before is dropped.
     fn identity(&self) -> &'a [u8] {
         &self.text[self.old.kind().len_in_hex()..]

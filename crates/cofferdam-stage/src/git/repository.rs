@@ -2,7 +2,7 @@ use std::fs;
 
 use cofferdam_core::{Entry, RepoPath};
 
-use super::checkout::Checkouts;
+use super::checkouts::Checkouts;
 use super::paths::{is_internal, is_outside};
 use super::settings::Settings;
 use super::{GitError, GitPlan, Since, branch, land, since};
@@ -11,13 +11,12 @@ use crate::{GitDirs, Layout, Result, Staged, Store, Tree};
 /// The workspace's repository and those nested in it. Nothing is opened until a question needs it.
 pub struct Repository<'a> {
     layout: &'a Layout,
-    store: &'a Store,
     checkouts: Checkouts<'a>,
 }
 
 impl<'a> Repository<'a> {
     pub fn new(layout: &'a Layout, store: &'a Store) -> Self {
-        Self { layout, store, checkouts: Checkouts::new(layout, store) }
+        Self { layout, checkouts: Checkouts::new(layout, store) }
     }
 
     /// The folder of the workspace from which git takes hooks, through `core.hooksPath` or a link.
@@ -30,8 +29,9 @@ impl<'a> Repository<'a> {
     }
 
     /// The working tree and the commits of HEAD, against the merge base of HEAD and `revision`.
+    /// From then on, only the history of `revision` counts as old.
     pub fn changes_since(&self, revision: &str) -> Result<Since> {
-        since::compare(self.layout, self.git()?, self.store, revision)
+        since::compare(self.git()?, revision, &self.checkouts)
     }
 
     /// How to land these internal paths on `tree`, the host's, and what that would mean.

@@ -1,6 +1,7 @@
 //! Compares the working tree with an earlier commit.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use bstr::ByteSlice;
 use cofferdam_core::{Change, Commit, Entry, RepoPath};
@@ -11,16 +12,19 @@ use gix::objs::Kind;
 use gix::objs::tree::EntryKind;
 use rustix::fs::FileType;
 
+use super::checkout::{Activity, Checkout};
+use super::checkouts::Checkouts;
 use super::convert::Converter;
 use super::error::Reading;
-use super::history::{Ancestry, NewCommits, describe};
+use super::history::{NewCommits, describe};
 use super::objects::Objects;
+use super::past::Past;
 use super::paths::{DOT_GIT, is_internal};
 use super::settings::{Settings, read_file};
 use super::trees::{Leaf, kind_of};
 use super::{GitError, Ignores, index};
 use crate::error::Doing;
-use crate::{GitDirs, Identity, Layout, Result, Store, Tree};
+use crate::{GitDirs, Identity, Layout, Result, Tree};
 
 /// What has happened since a merge base.
 #[derive(Debug)]
@@ -33,16 +37,20 @@ pub struct Since {
     pub policy: Option<Vec<u8>>,
 }
 
-pub(super) fn compare(layout: &Layout, git: &GitDirs, store: &Store, revision: &str) -> Result<Since> {
+pub(super) fn compare(git: &GitDirs, revision: &str, checkouts: &Checkouts) -> Result<Since> {
+    let Checkouts { layout, store, .. } = *checkouts;
     let (head, other, base) = resolve(git, revision)?;
     let settings = Settings::load(Some(git))?;
-    let objects = Objects::open(&git.common, settings.hash(), store)?;
+    let past = Rc::new(Past::up_to([other, base], Objects::open(&git.common, settings.hash(), store)?));
+    let objects = &past.objects;
 
-    let mut old = Ancestry::of([other, base]);
     let mut new = NewCommits::new(read_file(&git.common.join("shallow"))?.as_deref());
-    new.add(head, &objects, |commit| Ok(old.reaches(commit, &objects)))?;
-    let commits =
-        new.found.iter().map(|commit| describe(commit, &objects, &RepoPath::root())).collect::<Result<_>>()?;
+    new.add(head, objects, |commit| past.is_old(commit))?;
+    let commits = new.found.iter().map(|commit| describe(commit, objects, &RepoPath::root())).collect::<Result<_>>()?;
+    past.judged.borrow_mut().extend(new.found.iter().map(|commit| commit.id));
+    let activity = Activity { before: Some(base), after: Some(head), ..Default::default() };
+    checkouts.forget();
+    checkouts.insert(RepoPath::root(), Checkout::new(past.clone(), activity));
 
     let files = objects.differences(None, Some(objects.commit(base)?.tree))?;
     let tree = Tree::open(layout)?;
@@ -82,7 +90,7 @@ fn resolve(git: &GitDirs, revision: &str) -> Result<(ObjectId, ObjectId, ObjectI
 struct Comparison<'a> {
     layout: &'a Layout,
     tree: &'a Tree,
-    objects: Objects,
+    objects: &'a Objects,
     base: BTreeMap<RepoPath, Leaf>,
     index: State,
     index_modified: i64,

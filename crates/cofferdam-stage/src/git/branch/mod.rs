@@ -12,7 +12,7 @@ use cofferdam_core::{Entry, RepoPath};
 use gix::ObjectId;
 
 use self::builder::Builder;
-use super::checkout::Checkouts;
+use super::checkouts::Checkouts;
 use super::history::{Ancestry, NewCommits};
 use super::land::draft::{Draft, Side};
 use super::land::place::Role;

@@ -22,7 +22,6 @@ struct Tip {
     is_stash: bool,
 }
 
-/// Gives the ids of the commits, parents first.
 pub(super) fn report(
     draft: &mut Draft,
     common: &RepoPath,
@@ -30,10 +29,10 @@ pub(super) fn report(
     moves: &[Move],
     items: &[Item],
     past: &Past,
-) -> Result<Vec<ObjectId>> {
+) -> Result<()> {
     let mut tips = tips(draft, moves, items)?;
     if tips.is_empty() {
-        return Ok(Vec::new());
+        return Ok(());
     }
     // What a branch reaches is no mere part of a stash.
     tips.sort_by_key(|tip| tip.is_stash);
@@ -46,9 +45,8 @@ pub(super) fn report(
             reported => reported?,
         }
     }
-    let ids: Vec<_> = new.found.iter().map(|commit| commit.id).collect();
-    past.judged.borrow_mut().extend(&ids);
-    Ok(ids)
+    past.judged.borrow_mut().extend(new.found.iter().map(|commit| commit.id));
+    Ok(())
 }
 
 fn tips(draft: &Draft, moves: &[Move], items: &[Item]) -> Result<Vec<Tip>> {

@@ -1,6 +1,6 @@
 //! The index merges entry by entry.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
 use cofferdam_core::RepoPath;
@@ -133,15 +133,16 @@ fn assemble(entries: &ByPath, like: &State, trusts_stat: impl Fn(&BStr, &Entry) 
 
 fn report_unmerged(draft: &mut Draft, index: &ByPath, top: Option<&RepoPath>, checkout: &Checkout) -> Result<()> {
     let Some(top) = top else { return Ok(()) };
-    let mut anywhere_nearby = None;
+    let mut at_hand = None;
     for (path, entries) in index.iter().filter(|(_, entries)| entries[0].stage() != Stage::Unconflicted) {
         let path = RepoPath::new(path.to_vec());
         let mut is_old = true;
         // The common ancestor may be one that git made up for the merge, and none of it stays in the file.
         for side in entries.iter().filter(|entry| entry.stage() != Stage::Base).filter_map(leaf) {
             if is_old && !checkout.has_had(&path, &[side])? {
-                let contents = anywhere_nearby.take().map_or_else(|| contents_nearby(checkout), Ok)?;
-                is_old = anywhere_nearby.insert(contents).contains(&side.id);
+                // It may be in a commit that a rebase has just made, or have had another name.
+                let contents = at_hand.take().map_or_else(|| checkout.contents_at_hand(), Ok)?;
+                is_old = at_hand.insert(contents).contains(&side.id);
             }
         }
         if is_old {
@@ -149,15 +150,4 @@ fn report_unmerged(draft: &mut Draft, index: &ByPath, top: Option<&RepoPath>, ch
         }
     }
     Ok(())
-}
-
-/// Where one side renamed a file, the other side has its version under the old name.
-fn contents_nearby(checkout: &Checkout) -> Result<HashSet<gix::ObjectId>> {
-    let mut contents = HashSet::new();
-    let mut previous = None;
-    for tree in checkout.nearby()? {
-        let differences = checkout.past.objects.differences(previous.replace(tree), Some(tree))?;
-        contents.extend(differences.iter().filter_map(|difference| Some(difference.after?.id)));
-    }
-    Ok(contents)
 }

@@ -10,11 +10,15 @@ use crate::git::reflog::{Line, UNJUDGED, parse, without};
 
 /// The old and the new id of each line that the stage added.
 pub(in crate::git) fn added(draft: &Draft, path: &RepoPath) -> Result<Vec<(ObjectId, ObjectId)>> {
+    added_as(draft, path, |line| (line.old, line.new))
+}
+
+pub(super) fn added_as<T>(draft: &Draft, path: &RepoPath, view: impl Fn(&Line) -> T) -> Result<Vec<T>> {
     if draft.staged(path).is_none() {
         return Ok(Vec::new());
     }
     let (base, after) = (draft.read(Side::Base, path)?, draft.read(Side::Staged, path)?);
-    Ok(without(&parse(after.as_deref()), &parse(base.as_deref())).iter().map(|line| (line.old, line.new)).collect())
+    Ok(without(&parse(after.as_deref()), &parse(base.as_deref())).iter().map(view).collect())
 }
 
 pub(super) fn land(draft: &mut Draft, path: &RepoPath, past: &Past) -> Result<()> {

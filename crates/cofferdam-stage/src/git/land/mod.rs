@@ -19,7 +19,7 @@ use cofferdam_core::{Change, Conflict, Entry, GitChanges, RepoPath};
 use self::draft::Draft;
 use self::place::{Place, Role};
 use super::StaleEntries;
-use super::checkout::Checkouts;
+use super::checkouts::Checkouts;
 use crate::{Base, Result, Staged, Tree};
 
 /// What landing would do to git's folders.

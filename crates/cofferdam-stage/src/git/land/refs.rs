@@ -170,23 +170,23 @@ pub(super) fn keep_checkout_whole(draft: &mut Draft, own: &RepoPath, common: &Re
     let move_of = |head: &Value| moves.iter().find(|step| step.folder == *common && Some(&step.name) == head.target());
     let (base_move, host_move) = (base.as_ref().and_then(move_of), move_of(&host));
     let moves_head = moves.iter().any(|step| step.path() == path);
-    if !moves_head && base_move.is_none() && host_move.is_none() {
+    let visits = logs::added(draft, &own.join("logs/HEAD"))?;
+    let ends_there = |step: &Move| visits.last().is_some_and(|&(_, new)| Some(Value::Id(new)) == step.after);
+    // HEAD has no base if the host switched while the command ran.
+    let moves_other_branch = draft.staged(&path).is_none() && host_move.is_none() && moves.iter().any(ends_there);
+    if !moves_head && !moves_other_branch && base_move.is_none() && host_move.is_none() {
         return Ok(());
     }
-    let visits = logs::added(draft, &own.join("logs/HEAD"))?;
     if moves_head {
         let on_host = resolve_head(own, common, |path| draft.read(Side::Host, path))?;
         let mut left = visits.iter().map(|&(old, _)| old).filter(|old| !old.is_null()).peekable();
         if left.peek().is_some() && on_host.is_some_and(|on_host| left.all(|old| old != on_host)) {
             draft.conflict(&path, format!("got another commit outside the sandbox meanwhile; {WAY_OUT}"));
         }
-    } else if base.as_ref() != Some(&host) {
-        let ends_there = |step: &Move| visits.last().is_some_and(|&(_, new)| Some(Value::Id(new)) == step.after);
-        if base_move.is_some() || !host_move.is_some_and(ends_there) {
-            let reason =
-                format!("was switched to another branch outside the sandbox meanwhile; switch back, or {WAY_OUT}");
-            draft.conflict(&path, reason);
-        }
+    } else if moves_other_branch
+        || (base.as_ref() != Some(&host) && (base_move.is_some() || !host_move.is_some_and(ends_there)))
+    {
+        draft.conflict(&path, format!("was switched to another branch outside the sandbox; switch back, or {WAY_OUT}"));
     }
     draft.hold(&path)
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use cofferdam_core::RepoPath;
-use gix::ObjectId;
 
 use super::draft::{Draft, Side};
 use super::place::{Place, Role};
@@ -12,7 +11,8 @@ use super::refs::Move;
 use super::{Item, commits, config, files, index, logs, objects, refs};
 use crate::Result;
 use crate::git::GitError;
-use crate::git::checkout::{Checkout, Checkouts, Head};
+use crate::git::checkout::{Activity, Checkout};
+use crate::git::checkouts::Checkouts;
 use crate::git::history::ids_in;
 use crate::git::past::{Inherited, Past};
 use crate::git::paths::{DOT_GIT, follow};
@@ -20,6 +20,7 @@ use crate::git::refs::resolve_head;
 
 /// The files that name the commits which an operation takes content from.
 const SOURCES: [&str; 6] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "ORIG_HEAD", "FETCH_HEAD"];
+const MERGING_COMMANDS: [&str; 5] = ["cherry-pick", "merge", "pull", "rebase", "revert"];
 
 pub(super) fn land_all(
     draft: &mut Draft,
@@ -71,13 +72,13 @@ impl Repo<'_> {
                 _ => {}
             }
         }
-        let brought = commits::report(draft, &self.common, &self.top, &moves, &self.items, &self.past)?;
+        commits::report(draft, &self.common, &self.top, &moves, &self.items, &self.past)?;
         for item in self.items.iter().filter(|item| item.role == Role::Reflog) {
             logs::land(draft, &item.staged.path, &self.past)?;
         }
         for own in &folders {
             refs::keep_checkout_whole(draft, own, &self.common, &moves)?;
-            let checkout = self.checkout(draft, own, &moves, &brought)?;
+            let checkout = self.checkout(draft, own, &moves)?;
             let top = top_of(draft, own, &self.common)?;
             if self.items.iter().any(|item| item.role == Role::Index && item.place.own == *own) {
                 index::land(draft, own, top.as_ref(), &checkout)?;
@@ -98,23 +99,31 @@ impl Repo<'_> {
         owns.chain([self.common.clone()]).collect()
     }
 
-    fn checkout(&self, draft: &Draft, own: &RepoPath, moves: &[Move], brought: &[ObjectId]) -> Result<Rc<Checkout>> {
+    fn checkout(&self, draft: &Draft, own: &RepoPath, moves: &[Move]) -> Result<Rc<Checkout>> {
         let head = |side| {
             let id = resolve_head(own, &self.common, |path| draft.read(side, path));
             id.map(|id| id.filter(|&id| self.past.objects.holds(id)))
         };
         let removed = self.removed.iter().any(|place| place.own == *own);
-        let head = Head { before: head(Side::Host)?, after: head(Side::Landed)?, removed };
+        let (before, after) = (head(Side::Host)?, head(Side::Landed)?);
         let mut hints = Vec::new();
         for path in SOURCES.map(|name| own.join(name)).iter().filter(|path| draft.staged(path).is_some()) {
             hints.extend(ids_in(&draft.read(Side::Staged, path)?.unwrap_or_default()).take(8));
         }
         hints
             .extend(moves.iter().flat_map(|step| [&step.before, &step.after]).flatten().filter_map(|value| value.id()));
-        hints.extend(brought.iter().rev());
-        hints.retain(|&hint| Some(hint) != head.before && Some(hint) != head.after);
-        Ok(Checkout::new(self.past.clone(), head, hints))
+        hints.retain(|&hint| Some(hint) != before && Some(hint) != after);
+        let activity = Activity { before, after, removed, merged: has_merged(draft, own)?, hints };
+        Ok(Checkout::new(self.past.clone(), activity))
     }
+}
+
+/// Whether the stage shows that git merged contents in the working tree of `own`.
+fn has_merged(draft: &Draft, own: &RepoPath) -> Result<bool> {
+    let is_written = |name| draft.staged(&own.join(name)).is_some_and(|staged| staged.after.is_some());
+    let is_merge = |message: &[u8]| MERGING_COMMANDS.iter().any(|command| message.starts_with(command.as_bytes()));
+    let merges = logs::added_as(draft, &own.join("logs/HEAD"), |line| is_merge(line.message()))?;
+    Ok(["AUTO_MERGE", "MERGE_MSG", "SQUASH_MSG"].into_iter().any(is_written) || merges.contains(&true))
 }
 
 /// The top folder of the working tree that belongs to the git folder `own`.

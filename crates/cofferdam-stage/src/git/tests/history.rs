@@ -78,6 +78,33 @@ fn an_added_or_dangling_blob_proves_nothing() {
 }
 
 #[test]
+fn a_new_commit_does_not_vouch_for_itself() {
+    let host = with_history();
+    assert!(!is_known(&host, "echo x > x; git add x; git commit -qm x", "x"));
+    assert!(!is_known(&host, "git rm -q notes.txt; git commit -qm gone", "notes.txt"));
+}
+
+#[test]
+fn what_a_cherry_pick_or_a_rebase_draws_on_is_known() {
+    let host = Host::new();
+    host.run(
+        "git switch -qc old; echo picked >> src/long.txt; git commit -qam picked; git rm -q notes.txt; git commit -qm gone
+         git switch -q main; sed -i 1s/1/ours/ src/long.txt; git commit -qam ours",
+    );
+    let versions = |script, path: &str| {
+        let (repository, staged) = (host.repository(), host.stage(script));
+        host.plan_with(&repository, &staged);
+        let after = staged.iter().find(|it| it.path == path.into()).and_then(|it| it.after.as_ref());
+        repository.known_versions(&path.into(), after).unwrap()
+    };
+    assert!(
+        versions("git cherry-pick old~", "src/long.txt").iter().any(|it| host.text(it.as_ref()).contains("picked"))
+    );
+    host.run("git switch -q old");
+    assert!(versions("git rebase -q main", "notes.txt").contains(&None));
+}
+
+#[test]
 fn a_deletion_is_known_only_if_head_moves_past_it() {
     let host = with_history();
     host.run("git switch -q old");

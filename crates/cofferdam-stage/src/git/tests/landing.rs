@@ -124,6 +124,15 @@ fn a_commit_or_a_switch_on_the_host_is_a_conflict() {
 }
 
 #[test]
+fn a_switch_while_the_command_ran_is_a_conflict() {
+    let host = Host::new();
+    let mut staged = host.stage("git commit -qm agent --allow-empty");
+    staged.retain(|it| it.path != ".git/HEAD".into());
+    host.run("git switch -qc other");
+    assert_eq!(conflicts(&host.plan(&staged)), [".git/HEAD"]);
+}
+
+#[test]
 fn with_no_base_only_a_move_that_drops_no_commit_lands() {
     let host = Host::new();
     let mut staged = host.stage("git commit -qm agent --amend");

@@ -106,6 +106,18 @@ fn changes_since_the_merge_base_leave_out_what_the_base_branch_did_later() {
 }
 
 #[test]
+fn against_a_base_the_branchs_own_commits_are_not_old_history() {
+    let host = Host::new();
+    host.run("git switch -qc work; echo new > new.txt; git add -A; git rm -q notes.txt; git commit -qm work");
+    let repository = host.repository();
+    let changes = repository.changes_since("main").unwrap().changes;
+    assert_eq!(changes.len(), 2);
+    for change in changes {
+        assert!(!repository.known_versions(&change.path, change.after.as_ref()).unwrap().contains(&change.after));
+    }
+}
+
+#[test]
 fn a_shallow_clone_works_or_says_what_to_fetch() {
     let host = Host::new();
     host.run(
