@@ -1,0 +1,45 @@
+//! Java, by tree-sitter.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser};
+
+use crate::limits::MAX_TIME;
+use crate::{Limit, Problem};
+
+pub(crate) fn check(text: &str) -> Result<(), Problem> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_java::LANGUAGE.into()).map_err(|cause| Limit::Failure(cause.to_string()))?;
+    let deadline = Instant::now() + MAX_TIME;
+    let mut in_time =
+        |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    let options = ParseOptions::new().progress_callback(&mut in_time);
+    let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();
+    let tree = parser.parse_with_options(&mut read, None, Some(options)).ok_or(Limit::Time)?;
+    let Some(error) = first_error(tree.root_node()) else { return Ok(()) };
+    if is_newer_than_grammar(text, error.start_byte()) {
+        return Ok(());
+    }
+    let message = if error.is_missing() { format!("expected `{}`", error.kind()) } else { "unexpected text".into() };
+    Err(Problem::at_offset(text, error.start_byte(), message))
+}
+
+/// The innermost node of the first error.
+fn first_error(root: Node<'_>) -> Option<Node<'_>> {
+    let mut node = Some(root).filter(Node::has_error)?;
+    let mut cursor = root.walk();
+    while let Some(child) = { node }.children(&mut cursor).find(Node::has_error) {
+        node = child;
+    }
+    Some(node)
+}
+
+/// The grammar stops at Java 21. It lacks module imports, several patterns in one `case`, and statements before
+/// `super(…)` or `this(…)`.
+fn is_newer_than_grammar(text: &str, offset: usize) -> bool {
+    let start = text[..text.floor_char_boundary(offset)].rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[start..].lines().next().unwrap_or_default().trim();
+    let is_statement = |prefix| line.starts_with(prefix) && line.ends_with(';');
+    ["import module ", "super(", "this("].into_iter().any(is_statement) || line.starts_with("case ") && line.contains(" _")
+}

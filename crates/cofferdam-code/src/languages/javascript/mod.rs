@@ -1,0 +1,44 @@
+//! JavaScript and TypeScript, by oxc.
+
+mod nesting;
+
+use oxc_allocator::Allocator;
+use oxc_parser::{ParseOptions, Parser};
+use oxc_span::SourceType;
+
+use crate::{Language, Problem};
+
+pub(crate) fn check(text: &str, language: Language) -> Result<(), Problem> {
+    // Qt keeps its translations as XML in `.ts` files.
+    if text.starts_with("<?xml") || text.starts_with("<!DOCTYPE") {
+        return Ok(());
+    }
+    nesting::bound(text, language)?;
+    let source_type = match language {
+        Language::TypeScriptDeclarations => SourceType::d_ts(),
+        Language::TypeScript => SourceType::ts(),
+        Language::Tsx => SourceType::tsx(),
+        _ => SourceType::jsx(),
+    };
+    // Which of the two a file is depends on `package.json` and on the bundler, so either will do.
+    parse(text, source_type.with_module(true)).or_else(|problem| {
+        let is_valid = is_flow(text, language) || parse(text, source_type.with_commonjs(true)).is_ok();
+        if is_valid { Ok(()) } else { Err(problem) }
+    })
+}
+
+fn parse(text: &str, source_type: SourceType) -> Result<(), Problem> {
+    let allocator = Allocator::default();
+    let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+    let parsed = Parser::new(&allocator, text, source_type).with_options(options).parse();
+    let Some(error) = parsed.diagnostics.errors().next() else { return Ok(()) };
+    let label = error.labels.iter().find(|label| label.primary()).or(error.labels.first());
+    Err(Problem::at_offset(text, label.map_or(0, |label| label.offset() as usize), &error.message))
+}
+
+fn is_flow(text: &str, language: Language) -> bool {
+    let is_pragma = |line: &str| {
+        line.trim_start().starts_with(['/', '*']) && line.split([' ', '*', '/']).any(|word| matches!(word, "@flow" | "@noflow"))
+    };
+    language == Language::JavaScript && text.lines().take(50).any(is_pragma)
+}
