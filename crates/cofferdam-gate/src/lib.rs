@@ -1,1 +1,25 @@
 //! Judges a change set against the rules.
+//!
+//! Nothing here does I/O: whatever a rule needs to know, it asks of [`Facts`](cofferdam_core::Facts). Each rule is a
+//! file under `rules`, and sees one changed path at a time as a `Subject`, which also tells what is new from what was
+//! there before, was moved, or comes from history.
+
+mod commits;
+mod credentials;
+mod diff;
+mod error;
+mod gate;
+mod globs;
+mod links;
+mod places;
+mod report;
+mod rules;
+mod snippet;
+mod subject;
+mod version;
+
+pub use credentials::redact;
+pub use error::GateError;
+pub use gate::{Gate, Occasion};
+pub use globs::Globs;
+pub use report::Judgement;

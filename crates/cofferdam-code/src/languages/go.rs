@@ -45,7 +45,8 @@ fn bound_nesting(text: &str, tokens: &[LexicalToken]) -> Result<(), Limit> {
                 nesting.step(Step::EndOfStatement)?;
             }
         }
-        may_end = matches!(token, Token::Literal(..) | Token::Operator(ParenRight | BarackRight | BraceRight | Inc | Dec));
+        may_end =
+            matches!(token, Token::Literal(..) | Token::Operator(ParenRight | BarackRight | BraceRight | Inc | Dec));
         nesting.step(match token {
             Token::Operator(ParenLeft | BarackLeft | BraceLeft) => Step::Open,
             Token::Operator(ParenRight | BarackRight | BraceRight) => Step::Close,

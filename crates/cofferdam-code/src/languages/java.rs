@@ -41,5 +41,6 @@ fn is_newer_than_grammar(text: &str, offset: usize) -> bool {
     let start = text[..text.floor_char_boundary(offset)].rfind('\n').map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or_default().trim();
     let is_statement = |prefix| line.starts_with(prefix) && line.ends_with(';');
-    ["import module ", "super(", "this("].into_iter().any(is_statement) || line.starts_with("case ") && line.contains(" _")
+    ["import module ", "super(", "this("].into_iter().any(is_statement)
+        || line.starts_with("case ") && line.contains(" _")
 }

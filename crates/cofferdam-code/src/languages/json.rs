@@ -11,10 +11,42 @@ const LENIENT_FOLDERS: [&str; 9] =
 
 /// Names that may have comments, also with more before or after: `tsconfig.build`, `base.tsconfig`.
 const LENIENT_NAMES: [&str; 36] = [
-    "api-extractor", "appsettings", "babel", "babelrc", "biome", "coc-settings", "color-theme", "cspell", "deno",
-    "devcontainer", "eslintrc", "global", "jsconfig", "jscsrc", "jshintrc", "keybindings", "language-configuration",
-    "launch", "launchsettings", "manifest", "markdownlint", "mocharc", "nx", "opencode", "oxlintrc", "project",
-    "pyrightconfig", "renovate", "rush", "settings", "tsconfig", "tsdoc", "tslint", "turbo", "typedoc", "wrangler",
+    "api-extractor",
+    "appsettings",
+    "babel",
+    "babelrc",
+    "biome",
+    "coc-settings",
+    "color-theme",
+    "cspell",
+    "deno",
+    "devcontainer",
+    "eslintrc",
+    "global",
+    "jsconfig",
+    "jscsrc",
+    "jshintrc",
+    "keybindings",
+    "language-configuration",
+    "launch",
+    "launchsettings",
+    "manifest",
+    "markdownlint",
+    "mocharc",
+    "nx",
+    "opencode",
+    "oxlintrc",
+    "project",
+    "pyrightconfig",
+    "renovate",
+    "rush",
+    "settings",
+    "tsconfig",
+    "tsdoc",
+    "tslint",
+    "turbo",
+    "typedoc",
+    "wrangler",
 ];
 
 pub(crate) fn allows_comments(path: &str, stem: &str) -> bool {
@@ -23,9 +55,7 @@ pub(crate) fn allows_comments(path: &str, stem: &str) -> bool {
         return false;
     }
     let stem = stem.to_ascii_lowercase();
-    let names = |part: &str| {
-        LENIENT_NAMES.contains(&part) || part.starts_with("tsconfig") || part.ends_with("-theme")
-    };
+    let names = |part: &str| LENIENT_NAMES.contains(&part) || part.starts_with("tsconfig") || part.ends_with("-theme");
     stem.split('.').any(names) || path.split('/').any(|folder| LENIENT_FOLDERS.contains(&folder))
 }
 

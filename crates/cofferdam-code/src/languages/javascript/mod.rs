@@ -38,7 +38,8 @@ fn parse(text: &str, source_type: SourceType) -> Result<(), Problem> {
 
 fn is_flow(text: &str, language: Language) -> bool {
     let is_pragma = |line: &str| {
-        line.trim_start().starts_with(['/', '*']) && line.split([' ', '*', '/']).any(|word| matches!(word, "@flow" | "@noflow"))
+        line.trim_start().starts_with(['/', '*'])
+            && line.split([' ', '*', '/']).any(|word| matches!(word, "@flow" | "@noflow"))
     };
     language == Language::JavaScript && text.lines().take(50).any(is_pragma)
 }

@@ -10,8 +10,29 @@ const MAX_OPEN_ANGLES: usize = 500;
 
 /// Words that take something after them, and so may start a level.
 const KEYWORDS: [&str; 23] = [
-    "as", "await", "case", "class", "delete", "do", "else", "extends", "for", "if", "in", "instanceof", "keyof", "new",
-    "of", "readonly", "return", "satisfies", "throw", "typeof", "void", "while", "yield",
+    "as",
+    "await",
+    "case",
+    "class",
+    "delete",
+    "do",
+    "else",
+    "extends",
+    "for",
+    "if",
+    "in",
+    "instanceof",
+    "keyof",
+    "new",
+    "of",
+    "readonly",
+    "return",
+    "satisfies",
+    "throw",
+    "typeof",
+    "void",
+    "while",
+    "yield",
 ];
 
 pub(super) fn bound(text: &str, language: Language) -> Result<(), Limit> {

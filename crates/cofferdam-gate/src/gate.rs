@@ -1,0 +1,191 @@
+use std::collections::HashSet;
+
+use cofferdam_core::{Change, ChangeSet, Commit, Decision, Facts, Finding, RepoPath};
+use cofferdam_policy::{Enforcement, Policy, Rule, RuleKind};
+
+use crate::commits::Outcome;
+use crate::diff::Diff;
+use crate::error::Result;
+use crate::report::Report;
+use crate::rules::protected_paths::{self, Protected};
+use crate::rules::scope::{self, Links};
+use crate::rules::{BUILT_IN, CONTENT_RULES, git_config, mass_deletion, merge_conflict, secrets, truncation};
+use crate::subject::Subject;
+use crate::{GateError, Globs, Judgement};
+
+/// When a change set is judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// Work goes on, so a conflict may be half resolved.
+    Write,
+    /// The work leaves the agent.
+    Handover,
+}
+
+/// The rules of one policy, ready to judge.
+pub struct Gate<'p> {
+    enforcement: Enforcement,
+    rules: Vec<PolicyRule<'p>>,
+    scope: Globs,
+    scope_as_written: Vec<String>,
+}
+
+/// An entry of the policy, with its globs compiled.
+struct PolicyRule<'p> {
+    rule: &'p Rule,
+    paths: Globs,
+    except: Globs,
+}
+
+impl<'p> Gate<'p> {
+    /// `scope` holds the globs of `--scope`. With none, every path is in scope.
+    pub fn new(policy: &'p Policy, scope: &[String]) -> Result<Self> {
+        let rules = policy.rules.iter().map(PolicyRule::new).collect::<Result<_>>()?;
+        Ok(Self { enforcement: policy.enforcement, rules, scope: Globs::new(scope)?, scope_as_written: scope.to_vec() })
+    }
+
+    /// The findings come strictest first.
+    pub fn judge(&self, set: &ChangeSet, facts: &dyn Facts, occasion: Occasion) -> Result<Judgement> {
+        let mut session =
+            Session { gate: self, set, facts, protected: Protected::new(facts), report: Report::default() };
+        for conflict in &set.conflicts {
+            session.report.add(merge_conflict::finding(conflict), None, None);
+        }
+        session.working_tree(occasion)?;
+        session.git()?;
+
+        let own = self.rules.iter().map(|entry| entry.rule.id.as_str());
+        let mut judgement = session.report.finish(BUILT_IN.into_iter().chain([merge_conflict::ID]).chain(own));
+        if self.enforcement == Enforcement::Observe {
+            for finding in judgement.findings.iter_mut().filter(|finding| finding.rule != merge_conflict::ID) {
+                finding.decision = Decision::Observe;
+            }
+        }
+        Ok(judgement)
+    }
+
+    fn tuning(&self, id: &str) -> Option<&PolicyRule<'p>> {
+        self.rules.iter().find(|entry| entry.rule.kind.is_none() && entry.rule.id == id)
+    }
+
+    /// Whether the built-in `id` is in force at `path`.
+    fn applies(&self, id: &str, path: &RepoPath) -> bool {
+        self.tuning(id)
+            .is_none_or(|tuned| (tuned.paths.is_empty() || tuned.paths.matches(path)) && !tuned.except.matches(path))
+    }
+}
+
+impl<'p> PolicyRule<'p> {
+    fn new(rule: &'p Rule) -> Result<Self> {
+        if rule.kind.is_none() && !BUILT_IN.contains(&rule.id.as_str()) {
+            let nearest = BUILT_IN.into_iter().min_by_key(|id| strsim::levenshtein(id, &rule.id)).unwrap_or_default();
+            return Err(GateError::UnknownRule { id: rule.id.clone(), nearest });
+        }
+        Ok(Self { rule, paths: Globs::new(&rule.paths)?, except: Globs::new(&rule.except)? })
+    }
+
+    fn check(&self, subject: &Subject<'_>) -> Result<Option<Finding>> {
+        match self.rule.kind {
+            Some(_) if self.except.matches(subject.path()) => Ok(None),
+            Some(RuleKind::ProtectedPaths) => protected_paths::check_listed(subject, self.rule, &self.paths),
+            Some(RuleKind::Scope) => scope::check_standing(subject, self.rule, &self.paths),
+            None => Ok(None),
+        }
+    }
+}
+
+/// One judgement in progress.
+struct Session<'a> {
+    gate: &'a Gate<'a>,
+    set: &'a ChangeSet,
+    facts: &'a dyn Facts,
+    protected: Protected<'a>,
+    report: Report,
+}
+
+impl Session<'_> {
+    fn working_tree(&mut self, occasion: Occasion) -> Result<()> {
+        let diff = Diff::new(&self.set.changes, &self.set.git, self.facts);
+        let links = Links::new(&diff);
+        let unmerged: HashSet<_> = self.set.git.unmerged.iter().filter(|_| occasion == Occasion::Write).collect();
+        for change in diff.changes.iter().filter(|change| change.has_content()) {
+            let subject = Subject::new(change, &diff, unmerged.contains(&change.path));
+            self.built_in(secrets::ID, &subject, None, secrets::check)?;
+            self.repairable(&subject, &links, None)?;
+        }
+        self.deletions(&diff, None)
+    }
+
+    /// A secret counts in any commit, as it stays in history. All else counts only if no later commit repairs it.
+    fn git(&mut self) -> Result<()> {
+        let git = &self.set.git;
+        for commit in &git.commits {
+            let diff = Diff::new(&commit.changes, git, self.facts);
+            for change in &commit.changes {
+                self.built_in(secrets::ID, &Subject::new(change, &diff, false), Some(commit), secrets::check)?;
+            }
+            self.add(secrets::check_subject(commit), Some(commit));
+        }
+
+        let outcome = Outcome::of(self.set);
+        let diff = Diff::new(&outcome.changes, git, self.facts);
+        let links = Links::new(&diff);
+        for (change, commit) in outcome.changes.iter().zip(&outcome.commits) {
+            self.repairable(&Subject::new(change, &diff, false), &links, Some(commit))?;
+        }
+        self.deletions(&diff, outcome.commits.last().copied())?;
+
+        for finding in git.config.iter().filter_map(git_config::check).chain(protected_paths::check_git_state(git)) {
+            if finding.path.as_ref().is_none_or(|path| self.gate.applies(protected_paths::ID, path)) {
+                self.add([finding], None);
+            }
+        }
+        Ok(())
+    }
+
+    fn repairable(&mut self, subject: &Subject<'_>, links: &Links<'_>, commit: Option<&Commit>) -> Result<()> {
+        let gate = self.gate;
+        for (id, check) in CONTENT_RULES {
+            self.built_in(id, subject, commit, check)?;
+        }
+        self.built_in(scope::ID, subject, commit, |subject| {
+            Ok(scope::check_flag(subject, &gate.scope, &gate.scope_as_written).into_iter().chain(links.check(subject)?))
+        })?;
+        if gate.applies(protected_paths::ID, subject.path()) {
+            let finding = self.protected.check(subject)?;
+            self.add(finding, commit);
+        }
+        for entry in &gate.rules {
+            if let Some(finding) = entry.check(subject)? {
+                self.report.add(finding, Some(entry.rule), commit);
+            }
+        }
+        Ok(())
+    }
+
+    fn deletions<'d>(&mut self, diff: &'d Diff<'d>, commit: Option<&Commit>) -> Result<()> {
+        let finding = mass_deletion::check(diff, |change: &Change| self.gate.applies(truncation::ID, &change.path))?;
+        self.add(finding, commit);
+        Ok(())
+    }
+
+    fn built_in<F: IntoIterator<Item = Finding>>(
+        &mut self,
+        id: &str,
+        subject: &Subject<'_>,
+        commit: Option<&Commit>,
+        check: impl FnOnce(&Subject<'_>) -> Result<F>,
+    ) -> Result<()> {
+        if self.gate.applies(id, subject.path()) {
+            self.add(check(subject)?, commit);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, findings: impl IntoIterator<Item = Finding>, commit: Option<&Commit>) {
+        for finding in findings {
+            let tuning = self.gate.tuning(&finding.rule).map(|tuned| tuned.rule);
+            self.report.add(finding, tuning, commit);
+        }
+    }
+}
