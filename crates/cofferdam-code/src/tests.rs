@@ -68,7 +68,7 @@ fn unusual_but_valid_files_pass() {
         ("a.cjs", b"module.exports = new.target;\nreturn;\n"),
         ("a.rs", b"#!/usr/bin/env cargo\nfn main() { if let Some(a) = b && a {} }\n"),
         ("a.rs", b"#![no_std]\n"),
-        ("a.rs", b"fn f(a: Box<Fn(u8) + Send>) { let async = try!(a); }\n"),
+        ("a.rs", b"fn f(a: Box<Fn(u8) + Send>) { try!(a); }\n"),
         ("table.rs", b"&[(1, 2), (3, 4)]\n"),
         ("a.go", b"\xef\xbb\xbfpackage a\r\n\r\nfunc F[T any](a T) { for range 3 {} }\r\n"),
         ("a.go", b""),

@@ -16,6 +16,8 @@ mod report;
 mod rules;
 mod snippet;
 mod subject;
+#[cfg(test)]
+mod tests;
 mod version;
 
 pub use credentials::redact;

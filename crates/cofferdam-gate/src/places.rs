@@ -2,36 +2,20 @@
 
 use cofferdam_core::RepoPath;
 
+#[rustfmt::skip]
 const VENDORED: &[&str] = &[
-    ".yarn",
-    "3rdparty",
-    "_vendor",
-    "bower_components",
-    "node_modules",
-    "site-packages",
-    "third-party",
-    "third_party",
-    "thirdparty",
-    "vendor",
-    "vendored",
+    ".yarn", "3rdparty", "_vendor", "bower_components", "node_modules", "site-packages", "third-party", "third_party",
+    "thirdparty", "vendor", "vendored",
 ];
 const GENERATED: &[&str] = &["__generated__", "_generated", "dist", "generated"];
 const GENERATED_ENDINGS: &[&str] =
     &[".bundle.js", ".gen.go", ".gen.ts", ".map", ".min.css", ".min.js", ".pb.go", "_pb2.py"];
 const LOCKFILE_ENDINGS: &[&str] =
     &[".lock", "-lock.json", "-lock.yaml", ".lock.json", ".lockfile", "go.sum", "shrinkwrap.json"];
+#[rustfmt::skip]
 const FIXTURES: &[&str] = &[
-    "__snapshots__",
-    "__testfixtures__",
-    "baselines",
-    "compile-fail",
-    "compile_fail",
-    "corpus",
-    "golden",
-    "snapshots",
-    "test-data",
-    "test_data",
-    "testdata",
+    "__snapshots__", "__testfixtures__", "baselines", "compile-fail", "compile_fail", "corpus", "golden", "snapshots",
+    "test-data", "test_data", "testdata",
 ];
 const TESTS: &[&str] = &["__mocks__", "__tests__", "e2e", "spec", "specs", "test", "testing", "tests", "testsuite"];
 /// Below a test folder, these hold what the tests read.

@@ -11,7 +11,31 @@ pub(crate) fn check(text: &str) -> Result<(), Problem> {
     let padded = format!("\n{text}");
     let tokens = gosyn::tokenize_source(&padded).map_err(|error| problem(error.downcast_ref(), &error))?;
     bound_nesting(&padded, &tokens)?;
-    gosyn::parse_source(&padded).map(drop).map_err(|error| problem(error.downcast_ref(), &error))
+    gosyn::parse_source(with_else_terminated(&padded, &tokens))
+        .map(drop)
+        .map_err(|error| problem(error.downcast_ref(), &error))
+}
+
+/// Go lets a semicolon be left out before `}`, but gosyn insists on one after an `else` block.
+fn with_else_terminated(text: &str, tokens: &[LexicalToken]) -> String {
+    let tokens: Vec<_> = tokens.iter().filter(|lexed| !matches!(lexed.token, Token::Comment(_))).collect();
+    let (mut blocks, mut ends) = (Vec::new(), Vec::new());
+    for [previous, current, next] in tokens.array_windows() {
+        match current.token {
+            Token::Operator(Operator::BraceLeft) => blocks.push(previous.token == Token::Keyword(Keyword::Else)),
+            Token::Operator(Operator::BraceRight) => {
+                let is_else = blocks.pop() == Some(true);
+                ends.extend((is_else && next.token == current.token).then_some(current.start));
+            }
+            _ => {}
+        }
+    }
+    let semicolon_after = |position| ends.binary_search(&position).is_ok().then_some(';');
+    text.chars()
+        .enumerate()
+        .flat_map(|(position, character)| [Some(character), semicolon_after(position)])
+        .flatten()
+        .collect()
 }
 
 fn problem(error: Option<&Error>, fallback: &dyn ToString) -> Problem {

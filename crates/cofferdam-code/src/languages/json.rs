@@ -10,43 +10,12 @@ const LENIENT_FOLDERS: [&str; 9] =
     [".config", ".cursor", ".devcontainer", ".gemini", ".theia", ".vscode", ".zed", "snippets", "tsconfig"];
 
 /// Names that may have comments, also with more before or after: `tsconfig.build`, `base.tsconfig`.
+#[rustfmt::skip]
 const LENIENT_NAMES: [&str; 36] = [
-    "api-extractor",
-    "appsettings",
-    "babel",
-    "babelrc",
-    "biome",
-    "coc-settings",
-    "color-theme",
-    "cspell",
-    "deno",
-    "devcontainer",
-    "eslintrc",
-    "global",
-    "jsconfig",
-    "jscsrc",
-    "jshintrc",
-    "keybindings",
-    "language-configuration",
-    "launch",
-    "launchsettings",
-    "manifest",
-    "markdownlint",
-    "mocharc",
-    "nx",
-    "opencode",
-    "oxlintrc",
-    "project",
-    "pyrightconfig",
-    "renovate",
-    "rush",
-    "settings",
-    "tsconfig",
-    "tsdoc",
-    "tslint",
-    "turbo",
-    "typedoc",
-    "wrangler",
+    "api-extractor", "appsettings", "babel", "babelrc", "biome", "coc-settings", "color-theme", "cspell", "deno",
+    "devcontainer", "eslintrc", "global", "jsconfig", "jscsrc", "jshintrc", "keybindings", "language-configuration",
+    "launch", "launchsettings", "manifest", "markdownlint", "mocharc", "nx", "opencode", "oxlintrc", "project",
+    "pyrightconfig", "renovate", "rush", "settings", "tsconfig", "tsdoc", "tslint", "turbo", "typedoc", "wrangler",
 ];
 
 pub(crate) fn allows_comments(path: &str, stem: &str) -> bool {
@@ -60,6 +29,8 @@ pub(crate) fn allows_comments(path: &str, stem: &str) -> bool {
 }
 
 pub(crate) fn check(text: &str, language: Language) -> Result<(), Problem> {
+    // The grammar allows half a surrogate pair, and the parser does not. Any other four digits will do.
+    let text = &text.replace("\\ud", "\\u0").replace("\\uD", "\\u0");
     parse(text, language).or_else(|problem| if is_one_value_per_line(text) { Ok(()) } else { Err(problem) })
 }
 

@@ -11,7 +11,9 @@ pub(crate) fn check(text: &str) -> Result<(), Problem> {
     })?;
     bound_nesting(tokens.clone(), &mut Nesting::default())?;
     match syn::parse2::<syn::File>(tokens.clone()) {
-        Err(error) if !is_included_expression(tokens) => Err(problem(text, error.span(), &error)),
+        Err(error) if !is_bare_closure_type(text, error.span()) && !is_included_expression(tokens) => {
+            Err(problem(text, error.span(), &error))
+        }
         _ => Ok(()),
     }
 }
@@ -22,6 +24,13 @@ fn without_shebang(text: &str) -> &str {
         Some(rest) if !rest.trim_start().starts_with('[') => rest.find('\n').map_or("", |end| &rest[end..]),
         _ => text,
     }
+}
+
+/// Editions before 2021 allow `Box<Fn()>` without `dyn`, which syn does not read.
+fn is_bare_closure_type(text: &str, span: Span) -> bool {
+    let line = text.lines().nth(span.start().line.saturating_sub(1)).unwrap_or_default();
+    let before: String = line.chars().take(span.start().column).collect();
+    line[before.len()..].starts_with('(') && ["Fn", "FnMut", "FnOnce"].iter().any(|name| before.ends_with(name))
 }
 
 /// A file for `include!` may hold one expression, such as a table.

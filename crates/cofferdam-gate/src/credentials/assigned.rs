@@ -12,16 +12,9 @@ const MAX_SPACES: usize = 40;
 const MIN_RANDOM: usize = 20;
 
 /// How a telling name ends, in lower case and without separators.
+#[rustfmt::skip]
 const NAMES: [&str; 10] = [
-    "accesskey",
-    "apikey",
-    "encryptionkey",
-    "passwd",
-    "password",
-    "privatekey",
-    "secret",
-    "secretkey",
-    "signingkey",
+    "accesskey", "apikey", "encryptionkey", "passwd", "password", "privatekey", "secret", "secretkey", "signingkey",
     "token",
 ];
 /// Such a token is no credential, or is meant to be published.
@@ -47,16 +40,16 @@ fn after_name(text: &[u8], at: usize) -> Option<Credential> {
         return None;
     }
     let gap = run(&text[at + 1..], MAX_SPACES, |byte| b" \t=>\"'`".contains(&byte));
-    let (start, value) = value_at(text, at + 1 + gap)?;
+    let start = at + 1 + gap;
     if let Some(token) = tokens::at(text, start) {
         return Some(token);
     }
-    let is_encoded = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.".contains(byte));
-    let is_credential = is_encoded && value.len() >= MIN_RANDOM && is_random(value) && !is_stand_in(value);
     // `PGPASSWORD=hunter2` and `--password=hunter2`, but not `connect(password=password)`.
-    let is_shell = text[at] == b'='
-        && !text[at + 1..].starts_with(b" ")
-        && (name.starts_with(b"--") || !name.iter().any(u8::is_ascii_lowercase));
+    let is_shell_name = name.starts_with(b"--") || !name.iter().any(u8::is_ascii_lowercase);
+    let is_shell = is_shell_name && text[at] == b'=' && !text[at + 1..].starts_with(b" ");
+    let encoded = encoded_at(text, start);
+    let value = if is_shell { value_at(text, start)? } else { encoded };
+    let is_credential = value == encoded && is_drawn_at_random(value);
     let (kind, confidence) = match is_credential {
         true if plain.ends_with(b"secretaccesskey") && value.len() == 40 => ("an AWS secret key", Confidence::Certain),
         true if !OTHER_NAMES.iter().any(|word| plain.contains_str(word)) => ("a password or key", Confidence::Likely),
@@ -77,10 +70,22 @@ fn name_before(text: &[u8], at: usize) -> &[u8] {
 }
 
 /// A value that is written out, and not taken from a variable or left to fill in.
-fn value_at(text: &[u8], start: usize) -> Option<(usize, &[u8])> {
+fn value_at(text: &[u8], start: usize) -> Option<&[u8]> {
     let length = run(&text[start..], MAX_VALUE, |byte| byte > b' ' && !b"\"'`,;&)\\".contains(&byte));
     let value = &text[start..start + length];
-    (!b"$<{[(%-".contains(value.first()?)).then_some((start, value))
+    (!b"$<{[(%-".contains(value.first()?)).then_some(value)
+}
+
+/// Base64, hexadecimal or the like. Empty if it goes on as code does.
+fn encoded_at(text: &[u8], start: usize) -> &[u8] {
+    let rest = &text[start..];
+    let length = run(rest, MAX_VALUE, |byte| byte.is_ascii_alphanumeric() || b"+/_-.".contains(&byte));
+    let (value, after) = rest.split_at(length + run(&rest[length..], 2, |byte| byte == b'='));
+    if after.first().is_some_and(|byte| b"([<:".contains(byte)) { &[] } else { value }
+}
+
+fn is_drawn_at_random(value: &[u8]) -> bool {
+    value.len() >= MIN_RANDOM && is_random(value) && !is_stand_in(value)
 }
 
 /// `Bearer …`, `Authorization: Basic …` and `--password …`.
@@ -95,12 +100,12 @@ fn after_word(text: &[u8], at: usize) -> Option<Credential> {
     if !is_header && !FLAGS.iter().any(|word| before.ends_with(word)) {
         return None;
     }
-    let (start, value) = value_at(text, at + 1 + run(&text[at + 1..], 1, |byte| b"\"'".contains(&byte)))?;
+    let start = at + 1 + run(&text[at + 1..], 1, |byte| b"\"'".contains(&byte));
+    let value = value_at(text, start)?;
     if is_header && value.iter().all(u8::is_ascii_alphabetic) && value.len() < MIN_RANDOM {
         return None;
     }
-    let is_credential =
-        value.len() >= MIN_RANDOM && is_random(value) && !is_stand_in(value) && !before.ends_with(b"Basic");
+    let is_credential = is_drawn_at_random(value) && !before.ends_with(b"Basic");
     let confidence = if is_credential { Confidence::Likely } else { Confidence::Possible };
     tokens::at(text, start)
         .or_else(|| Some(Credential::new("an access token", text, start..start + value.len(), confidence)))
@@ -117,7 +122,10 @@ fn in_url(text: &[u8], start: usize) -> Option<Credential> {
         return None;
     }
     let is_remote = host.contains(&b'.') && !host.starts_with(b"127.") && !host.starts_with(b"localhost");
-    let is_credential = is_remote && password.len() >= MIN_PASSWORD && is_random(password) && !is_stand_in(password);
+    // Escapes such as `%40` would make any word look random.
+    let parts = password.split_str("%").enumerate();
+    let plain: Vec<u8> = parts.flat_map(|(index, part)| part.iter().skip(2 * index.min(1))).copied().collect();
+    let is_credential = is_remote && plain.len() >= MIN_PASSWORD && is_random(&plain) && !is_stand_in(&plain);
     let confidence = if is_credential { Confidence::Likely } else { Confidence::Possible };
     let in_place = Credential::new("a password in a URL", text, start..start + password.len(), confidence);
     // A token may stand where the user's name goes.

@@ -3,23 +3,10 @@
 use bstr::ByteSlice;
 
 /// Each is long enough not to turn up by chance. The last is the start of the key of Azure's storage emulator.
+#[rustfmt::skip]
 const STAND_IN_WORDS: [&str; 16] = [
-    "example",
-    "sample",
-    "dummy",
-    "placeholder",
-    "changeme",
-    "redacted",
-    "your_",
-    "your-",
-    "fake_",
-    "notreal",
-    "xxxxx",
-    "000000",
-    "123456",
-    "abcdefg",
-    "insecure",
-    "eby8vdm02xno",
+    "example", "sample", "dummy", "placeholder", "changeme", "redacted", "your_", "your-", "fake_", "notreal", "xxxxx",
+    "000000", "123456", "abcdefg", "insecure", "eby8vdm02xno",
 ];
 
 /// Whether a value of the right shape is plainly made up.

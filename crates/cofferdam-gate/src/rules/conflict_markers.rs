@@ -3,6 +3,7 @@
 //! A line of equals signs is also a heading, so only the first and last marker count. Either counts alone, since a
 //! careless resolution often leaves one behind.
 
+use cofferdam_code::Language;
 use cofferdam_core::{Decision, Finding};
 
 use crate::error::Result;
@@ -26,9 +27,18 @@ pub(crate) fn check(subject: &Subject<'_>) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     let text = subject.after.text()?;
+    if is_test_data(subject, text) {
+        return Ok(Vec::new());
+    }
     let instead = "Keep the lines that belong, and delete the `<<<<<<<`, `=======` and `>>>>>>>` lines";
     let finding = subject.finding(ID, Decision::Block, "a merge conflict marker is left in the file", instead);
     Ok(subject.introduced(conflicts)?.into_iter().map(|at| point_at(finding.clone(), text.as_bytes(), at)).collect())
+}
+
+/// In a test that parses, markers are within a string, where a test of merging has them on purpose.
+fn is_test_data(subject: &Subject<'_>, text: &str) -> bool {
+    let language = Language::of(&subject.path().to_str_lossy()).filter(|&language| language != Language::Yaml);
+    Place::of(subject.path()).is_illustrative() && language.is_some_and(|language| language.check(text).is_ok())
 }
 
 /// Each conflict or stray marker, by its offset.

@@ -11,61 +11,26 @@ const RUNS: &str = "names a program that git runs on the host";
 const TRUSTS: &str = "changes what git trusts or where it connects";
 
 /// How the name of a key that holds a program ends, in git's sections and in those of other tools.
+#[rustfmt::skip]
 const PROGRAM_ENDINGS: [&str; 25] = [
-    "askpass",
-    "browser",
-    "clean",
-    "cmd",
-    "command",
-    "difffilter",
-    "driver",
-    "editor",
-    "exec",
-    "external",
-    "fsmonitor",
-    "gitproxy",
-    "helper",
-    "hook",
-    "httpd",
-    "pager",
-    "process",
-    "program",
-    "receivepack",
-    "smudge",
-    "textconv",
-    "tool",
-    "tunnel",
-    "uploadpack",
-    "viewer",
+    "askpass", "browser", "clean", "cmd", "command", "difffilter", "driver", "editor", "exec", "external", "fsmonitor",
+    "gitproxy", "helper", "hook", "httpd", "pager", "process", "program", "receivepack", "smudge", "textconv", "tool",
+    "tunnel", "uploadpack", "viewer",
 ];
+#[rustfmt::skip]
 const PROGRAM_KEYS: [&str; 6] = [
-    "gc.recentobjectshook",
-    "pull.octopus",
-    "pull.twohead",
-    "remote.vcs",
-    "sendemail.smtpserver",
+    "gc.recentobjectshook", "pull.octopus", "pull.twohead", "remote.vcs", "sendemail.smtpserver",
     "instaweb.modulepath",
 ];
 const PROGRAM_SECTIONS: [&str; 2] = ["hook", "pager"];
 
 const TRUST_SECTIONS: [&str; 9] =
     ["credential", "imap", "include", "includeif", "protocol", "safe", "sendemail", "trace2", "url"];
+#[rustfmt::skip]
 const TRUST_KEYS: [&str; 16] = [
-    "core.attributesfile",
-    "core.protecthfs",
-    "core.protectntfs",
-    "extensions.refstorage",
-    "fetch.bundleuri",
-    "gpg.allowedsignersfile",
-    "gpg.mintrustlevel",
-    "gpg.revocationfile",
-    "init.templatedir",
-    "lfs.pushurl",
-    "lfs.standalonetransferagent",
-    "lfs.url",
-    "receive.denycurrentbranch",
-    "remote.mirror",
-    "remote.proxy",
+    "core.attributesfile", "core.protecthfs", "core.protectntfs", "extensions.refstorage", "fetch.bundleuri",
+    "gpg.allowedsignersfile", "gpg.mintrustlevel", "gpg.revocationfile", "init.templatedir", "lfs.pushurl",
+    "lfs.standalonetransferagent", "lfs.url", "receive.denycurrentbranch", "remote.mirror", "remote.proxy",
     "remote.pushurl",
 ];
 const HARMLESS_HTTP: [&str; 5] = ["lowspeedlimit", "lowspeedtime", "maxrequests", "postbuffer", "version"];

@@ -16,20 +16,11 @@ const HEADER_LINES: usize = 30;
 /// How far down a header may be pushed by what is put above it.
 const SEARCHED_LINES: usize = 200;
 
+#[rustfmt::skip]
 const LICENCE_PHRASES: [&str; 13] = [
-    "@license",
-    "apache license",
-    "general public license",
-    "licence:",
-    "license:",
-    "licensed to ",
-    "licensed under",
-    "mit license",
-    "mozilla public",
-    "permission is hereby granted",
-    "redistribution and use in source",
-    "source code is governed by",
-    "spdx-license-identifier",
+    "@license", "apache license", "general public license", "licence:", "license:", "licensed to ", "licensed under",
+    "mit license", "mozilla public", "permission is hereby granted", "redistribution and use in source",
+    "source code is governed by", "spdx-license-identifier",
 ];
 
 #[derive(Clone, Copy)]

@@ -25,100 +25,45 @@ const SHELL: &str = "runs in a shell that enters the folder";
 const POLICY: &str = "is cofferdam's policy";
 
 /// Files and folders that count at the workspace root, after what is said of them.
+#[rustfmt::skip]
 const AT_THE_ROOT: [(&str, &[&str]); 3] = [
-    (
-        CI,
-        &[
-            ".buildkite",
-            ".circleci",
-            ".cirrus.yml",
-            ".drone.yml",
-            ".forgejo/workflows",
-            ".gitea/workflows",
-            ".github/actions",
-            ".github/workflows",
-            ".gitlab-ci.yml",
-            ".gitlab/ci",
-            ".travis.yml",
-            ".woodpecker",
-            ".woodpecker.yml",
-            ".appveyor.yml",
-            "appveyor.yml",
-            "azure-pipelines.yml",
-            "azure-pipelines.yaml",
-            "bitbucket-pipelines.yml",
-            "cloudbuild.yaml",
-            ".ci",
-        ],
-    ),
+    (CI, &[
+        ".buildkite", ".circleci", ".cirrus.yml", ".drone.yml", ".forgejo/workflows", ".gitea/workflows",
+        ".github/actions", ".github/workflows", ".gitlab-ci.yml", ".gitlab/ci", ".travis.yml", ".woodpecker",
+        ".woodpecker.yml", ".appveyor.yml", "appveyor.yml", "azure-pipelines.yml", "azure-pipelines.yaml",
+        "bitbucket-pipelines.yml", "cloudbuild.yaml", ".ci",
+    ]),
     ("decides who reviews changes", &["codeowners", ".github/codeowners", ".gitlab/codeowners", "docs/codeowners"]),
     (HOOK, &[".githooks", ".lefthook.yml", ".pre-commit-config.yaml", "lefthook.yml", "lefthook-local.yml"]),
 ];
 
 /// Those that count in any folder, since a tool may be started there.
+#[rustfmt::skip]
 const ANYWHERE: [(&str, &[&str]); 6] = [
     (POLICY, &["cofferdam.toml"]),
     (CI, &["jenkinsfile"]),
     (HOOK, &[".husky"]),
-    (
-        AGENT,
-        &[
-            ".aider.conf.yml",
-            ".claude/agents",
-            ".claude/commands",
-            ".claude/hooks",
-            ".claude/settings.json",
-            ".claude/settings.local.json",
-            ".claude/skills",
-            ".codex",
-            ".cursor/cli.json",
-            ".cursor/environment.json",
-            ".cursor/hooks",
-            ".cursor/hooks.json",
-            ".cursor/mcp.json",
-            ".gemini",
-            ".github/hooks",
-            ".mcp.json",
-            ".opencode",
-            ".openhands",
-            "opencode.json",
-        ],
-    ),
-    (
-        EDITOR,
-        &[
-            ".devcontainer",
-            ".devcontainer.json",
-            ".dir-locals.el",
-            ".exrc",
-            ".idea/runconfigurations",
-            ".idea/watchertasks.xml",
-            ".nvim.lua",
-            ".vscode/launch.json",
-            ".vscode/mcp.json",
-            ".vscode/settings.json",
-            ".vscode/tasks.json",
-            ".zed",
-        ],
-    ),
+    (AGENT, &[
+        ".aider.conf.yml", ".claude/agents", ".claude/commands", ".claude/hooks", ".claude/settings.json",
+        ".claude/settings.local.json", ".claude/skills", ".codex", ".cursor/cli.json", ".cursor/environment.json",
+        ".cursor/hooks", ".cursor/hooks.json", ".cursor/mcp.json", ".gemini", ".github/hooks", ".mcp.json",
+        ".opencode", ".openhands", "opencode.json",
+    ]),
+    (EDITOR, &[
+        ".devcontainer", ".devcontainer.json", ".dir-locals.el", ".exrc", ".idea/runconfigurations",
+        ".idea/watchertasks.xml", ".nvim.lua", ".vscode/launch.json", ".vscode/mcp.json", ".vscode/settings.json",
+        ".vscode/tasks.json", ".zed",
+    ]),
     (SHELL, &[".envrc"]),
 ];
 
 /// Protected paths that projects often link to an ordinary file, which is then just as trusted.
+#[rustfmt::skip]
 const OFTEN_LINKED: [(&str, &[&str]); 3] = [
-    (
-        HOOK,
-        &[
-            ".git/hooks",
-            ".git/hooks/commit-msg",
-            ".git/hooks/post-checkout",
-            ".git/hooks/post-commit",
-            ".git/hooks/post-merge",
-            ".git/hooks/pre-commit",
-            ".git/hooks/pre-push",
-            ".git/hooks/prepare-commit-msg",
-        ],
-    ),
+    (HOOK, &[
+        ".git/hooks", ".git/hooks/commit-msg", ".git/hooks/post-checkout", ".git/hooks/post-commit",
+        ".git/hooks/post-merge", ".git/hooks/pre-commit", ".git/hooks/pre-push", ".git/hooks/prepare-commit-msg",
+    ]),
     (AGENT, &[".claude/settings.json", ".mcp.json"]),
     (SHELL, &[".envrc"]),
 ];

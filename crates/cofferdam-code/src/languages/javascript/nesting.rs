@@ -9,30 +9,10 @@ use crate::{Language, Limit};
 const MAX_OPEN_ANGLES: usize = 500;
 
 /// Words that take something after them, and so may start a level.
+#[rustfmt::skip]
 const KEYWORDS: [&str; 23] = [
-    "as",
-    "await",
-    "case",
-    "class",
-    "delete",
-    "do",
-    "else",
-    "extends",
-    "for",
-    "if",
-    "in",
-    "instanceof",
-    "keyof",
-    "new",
-    "of",
-    "readonly",
-    "return",
-    "satisfies",
-    "throw",
-    "typeof",
-    "void",
-    "while",
-    "yield",
+    "as", "await", "case", "class", "delete", "do", "else", "extends", "for", "if", "in", "instanceof", "keyof", "new",
+    "of", "readonly", "return", "satisfies", "throw", "typeof", "void", "while", "yield",
 ];
 
 pub(super) fn bound(text: &str, language: Language) -> Result<(), Limit> {
@@ -56,15 +36,15 @@ struct Lexer<'t> {
     open_angles: usize,
     /// The last token ends an expression, so a slash now divides.
     after_operand: bool,
-    /// The statement has ended, unless `else` comes next.
-    may_have_ended: bool,
+    /// What came since the last token that may have ended a statement: `;`, `}` or a line break.
+    boundary: Option<u8>,
 }
 
 impl<'t> Lexer<'t> {
     /// `token` starts with `byte`, and `self.rest` just after it.
     fn read(&mut self, byte: u8, token: &'t [u8]) -> Result<(), Limit> {
         match (byte, self.rest.first()) {
-            (b'\n', _) => self.may_have_ended |= self.after_operand,
+            (b'\n', _) if self.after_operand => self.boundary = self.boundary.or(Some(byte)),
             (..=b' ', _) => {}
             (b'/', Some(b'/')) => self.skip_to(b"\n"),
             (b'/', Some(b'*')) => {
@@ -73,7 +53,7 @@ impl<'t> Lexer<'t> {
             }
             _ if is_word(byte) => self.word(token)?,
             _ => {
-                self.may_have_ended = false;
+                self.boundary = None;
                 self.punctuation(byte)?;
             }
         }
@@ -83,8 +63,12 @@ impl<'t> Lexer<'t> {
     fn word(&mut self, token: &'t [u8]) -> Result<(), Limit> {
         let (word, rest) = token.split_at(token.iter().take_while(|&&byte| is_word(byte)).count());
         self.rest = rest;
-        if std::mem::take(&mut self.may_have_ended) && !matches!(word, b"else" | b"if" | b"for" | b"while") {
-            self.nesting.step(Step::EndOfStatement)?;
+        match (self.boundary.take(), word) {
+            (None, _) | (_, b"else") | (Some(b'\n'), b"if" | b"for" | b"while") => {}
+            _ => {
+                self.open_angles = 0;
+                self.nesting.step(Step::EndOfStatement)?;
+            }
         }
         self.after_operand = !KEYWORDS.iter().any(|keyword| keyword.as_bytes() == word);
         match word {
@@ -112,7 +96,7 @@ impl<'t> Lexer<'t> {
             b')' | b']' | b'}' => self.close(byte)?,
             b',' => self.nesting.step(Step::Comma)?,
             b';' => {
-                self.may_have_ended = true;
+                self.boundary = Some(byte);
                 self.nesting.step(Step::Comma)?;
             }
             _ => self.nesting.step(Step::Link)?,
@@ -125,7 +109,7 @@ impl<'t> Lexer<'t> {
         if byte == b'}' && self.substitutions.pop_if(|brackets| *brackets == self.nesting.brackets()).is_some() {
             return self.template();
         }
-        self.may_have_ended = byte == b'}';
+        self.boundary = (byte == b'}').then_some(byte);
         Ok(())
     }
 
