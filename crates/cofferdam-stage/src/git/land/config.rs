@@ -11,7 +11,6 @@ use gix::config::file::{Metadata, SectionRef};
 use super::Item;
 use super::draft::{Draft, Side, Turn};
 use crate::git::error::Reading;
-use crate::git::paths::{DOT_GIT, follow, is_internal, is_outside};
 use crate::{Base, Result};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,10 +49,8 @@ pub(super) fn land(draft: &mut Draft, item: &Item) -> Result<()> {
             draft.conflict(path, format!("was also changed outside the sandbox meanwhile, at {}", key.shown()));
             continue;
         }
-        if !is_submodule_folder(draft, item, key, wanted) {
-            let (before, after) = (texts(on_host), texts(wanted));
-            draft.meaning.config.push(ConfigChange { file: path.clone(), key: key.shown(), before, after });
-        }
+        let (before, after) = (texts(on_host), texts(wanted));
+        draft.meaning.config.push(ConfigChange { file: path.clone(), key: key.shown(), before, after });
         set(&mut file, key, wanted.map_or(&[], Vec::as_slice)).reading(path)?;
         match wanted {
             Some(wanted) => merged.insert(key.clone(), wanted.clone()),
@@ -66,20 +63,6 @@ pub(super) fn land(draft: &mut Draft, item: &Item) -> Result<()> {
     }
     draft.write(path, Turn::Files, (item.staged.after.is_some() || !merged.is_empty()).then_some(&text))?;
     draft.lock_if_edited(path)
-}
-
-/// Git records where each submodule is checked out, which is not worth a word while that is in the workspace.
-fn is_submodule_folder(draft: &Draft, item: &Item, key: &Key, values: Option<&Vec<BString>>) -> bool {
-    let own = &item.place.own;
-    let is_workspace =
-        draft.layout.git.as_ref().is_some_and(|git| draft.layout.relative(&git.common) == item.place.common);
-    let stays_inside = |value: &BString| {
-        follow(own, value, draft.layout).is_some_and(|top| !is_outside(&top) && !is_internal(&top, draft.layout))
-    };
-    key.shown() == "core.worktree"
-        && own.name() != DOT_GIT
-        && !is_workspace
-        && values.into_iter().flatten().all(stays_inside)
 }
 
 fn values(file: &File) -> Values {

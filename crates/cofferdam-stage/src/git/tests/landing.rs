@@ -63,7 +63,6 @@ fn worktrees_submodules_and_nested_repositories_raise_no_question() {
     host.run("git init -q ../lib; cd ../lib; echo lib > lib.txt; git add -A; git commit -qm lib");
     let added = host.transact("git submodule -q add ~/lib vendor/lib; git commit -qm vendor");
     assert_eq!(subjects(&added), ["vendor", "lib"]);
-    assert!(added.meaning.config.iter().all(|change| change.key != "core.worktree"));
     host.transact("git submodule -q deinit -f vendor/lib; rm -rf .git/modules");
     assert!(host.transact("git submodule -q update --init").meaning.commits.is_empty());
     let plan = host.transact("cd vendor/lib; echo more >> lib.txt; git commit -qam more");
