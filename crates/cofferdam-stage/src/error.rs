@@ -3,6 +3,8 @@ use std::io;
 
 use cofferdam_core::RepoPath;
 
+use crate::folder::DEEPEST;
+
 pub type Result<T, E = StageError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +26,27 @@ pub enum StageError {
 impl StageError {
     pub(crate) fn unfit(path: &RepoPath, problem: impl Into<String>) -> Self {
         Self::UnfitPatch { path: path.clone(), problem: problem.into() }
+    #[error("{0} is hidden from the sandbox, so nothing can land there; remove it from the stage")]
+    Hidden(RepoPath),
+    #[error("the stage has folders nested more than {DEEPEST} deep, in {0}; remove them")]
+    TooDeep(RepoPath),
+    #[error("{0} kept changing during the landing; try again")]
+    Raced(RepoPath),
+    #[error("git is busy: {0} exists. Try again, or remove that file if no git command is running")]
+    Locked(RepoPath),
+    #[error("{path} is damaged: {cause}")]
+    Damaged { path: String, cause: serde_json::Error },
+    #[error("{0} was written by a newer cofferdam; please upgrade")]
+    TooNew(String),
+}
+
+impl StageError {
+    /// Blames a failed system call on the path that the user knows.
+    pub(crate) fn about(self, action: &'static str, path: &RepoPath) -> Self {
+        match self {
+            Self::Io { cause, .. } => Self::Io { action, path: path.to_string(), cause },
+            other => other,
+        }
     }
 }
 

@@ -7,6 +7,9 @@ use cofferdam_core::RepoPath;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
+/// How deep folders may nest in a stage. Walks recurse, and hold a descriptor for each level.
+pub(crate) const DEEPEST: usize = 200;
+
 const AS_FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 /// An open folder. Its methods take one name, follow no link and never wait on a FIFO.
@@ -45,6 +48,16 @@ impl Folder {
             }
         }
         reached.map_or_else(|| self.try_clone(), Ok).map(Some)
+    }
+
+    /// Like [`descend`](Self::descend), making what is missing.
+    pub fn make(&self, path: &RepoPath) -> io::Result<Self> {
+        path.components().try_fold(self.try_clone()?, |parent, name| {
+            match fs::mkdirat(&parent, name, Mode::from_raw_mode(0o777)) {
+                Ok(()) | Err(Errno::EXIST) => parent.descend(&RepoPath::new(name))?.ok_or(Errno::NOTDIR.into()),
+                Err(errno) => Err(errno.into()),
+            }
+        })
     }
 
     /// `None` if the name is absent or is not a regular file.

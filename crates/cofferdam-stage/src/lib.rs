@@ -1,19 +1,31 @@
 //! Seals staged writes and lands them whole.
 
+mod classify;
+pub mod document;
 mod error;
 mod folder;
 pub mod git;
+mod landing;
 mod layout;
-#[allow(dead_code)]
 mod merge;
 pub mod patch;
+mod overlay;
+mod plan;
+mod remove;
 mod staged;
+mod start;
 mod store;
 mod tree;
 
+pub use classify::is_artefact_name;
 pub use error::{Result, StageError};
 pub use folder::Folder;
+pub use landing::{Extras, Landed, Landing};
 pub use layout::{GitDirs, Layout};
+pub use overlay::{Activity, Artefacts, Ground, HostEdit, Inventory, Mirror, Sealed, Stage, StageLock};
+pub use plan::{Destination, Plan};
+pub use remove::remove_tree;
 pub use staged::{Base, Staged};
+pub use start::{Moment, Start};
 pub use store::Store;
 pub use tree::{Identity, Tree};

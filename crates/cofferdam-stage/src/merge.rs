@@ -1,8 +1,5 @@
 //! Three-way merges of one path.
 
-use std::collections::HashMap;
-
-use bstr::ByteSlice;
 use cofferdam_core::Entry;
 
 use crate::{Result, Store};
@@ -89,21 +86,4 @@ fn lines(entry: &Entry, store: &Store) -> Result<Option<Vec<u8>>> {
         }
         _ => Ok(None),
     }
-}
-
-/// How many lines one version has that the other lacks, each way.
-pub(crate) struct Distance {
-    pub removed: usize,
-    pub added: usize,
-}
-
-/// `None` if the two can't be compared by line.
-pub(crate) fn distance(from: Option<&Entry>, to: Option<&Entry>, store: &Store) -> Result<Option<Distance>> {
-    let content = |entry: Option<&Entry>| entry.map_or(Ok(Some(Vec::new())), |entry| lines(entry, store));
-    let (Some(from), Some(to)) = (content(from)?, content(to)?) else { return Ok(None) };
-    let mut surplus = HashMap::<&[u8], isize>::new();
-    from.lines().for_each(|line| *surplus.entry(line).or_default() -= 1);
-    to.lines().for_each(|line| *surplus.entry(line).or_default() += 1);
-    let total = |sign: isize| surplus.values().filter(|n| n.signum() == sign).map(|n| n.unsigned_abs()).sum();
-    Ok(Some(Distance { removed: total(-1), added: total(1) }))
 }

@@ -75,6 +75,14 @@ impl Tree {
         self.folder(&path.parent().ok_or_else(|| StageError::Outside(path.clone()))?)
     }
 
+    pub(crate) fn make_parent(&self, path: &RepoPath) -> Result<Folder> {
+        if let Some(parent) = self.parent(path)? {
+            return Ok(parent);
+        }
+        let (root, rest) = self.locate(path)?;
+        self.roots[root].1.make(&rest.parent().unwrap_or_default()).doing("make a folder for", path)
+    }
+
     pub fn stat(&self, path: &RepoPath) -> Result<Option<Stat>> {
         self.parent(path)?.map_or(Ok(None), |parent| parent.stat(path.name()).doing("inspect", path))
     }

@@ -1,0 +1,135 @@
+//! Tells ordinary paths from ignored ones and from artefacts.
+
+use cofferdam_core::{Change, RepoPath};
+use rustix::fs::FileType;
+
+use crate::error::Doing;
+use crate::folder::DEEPEST;
+use crate::git::{Ignores, ReadFile, Tracked};
+use crate::{Layout, Result, Store, Tree};
+
+/// Only tools make these, so they are artefacts also where there is no git to ignore them.
+const TOOL_FOLDERS: [&str; 24] = [
+    ".angular",
+    ".dart_tool",
+    ".eggs",
+    ".gradle",
+    ".hypothesis",
+    ".mypy_cache",
+    ".next",
+    ".nox",
+    ".nuxt",
+    ".nyc_output",
+    ".parcel-cache",
+    ".pnpm-store",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".svelte-kit",
+    ".tox",
+    ".turbo",
+    ".venv",
+    ".vite",
+    ".zig-cache",
+    "__pycache__",
+    "bower_components",
+    "htmlcov",
+    "node_modules",
+];
+const BUILD_FOLDERS: [&str; 10] =
+    [".build", "_build", "build", "coverage", "dist", "obj", "out", "target", "venv", "zig-out"];
+
+/// Whether this is the name of a known build or package folder. What is in it is an artefact if git ignores it.
+pub fn is_artefact_name(name: &[u8]) -> bool {
+    is_tool_folder(name) || BUILD_FOLDERS.iter().any(|known| known.as_bytes() == name)
+}
+
+fn is_tool_folder(name: &[u8]) -> bool {
+    TOOL_FOLDERS.iter().any(|known| known.as_bytes() == name) || name.ends_with(b".egg-info")
+}
+
+/// A change can neither hide a file with its own ignore rules, nor slip one in by dropping a rule.
+pub(crate) struct Classifier<'a> {
+    layout: &'a Layout,
+    before: Ignores<'a>,
+    after: Ignores<'a>,
+    tracked: Tracked<'a>,
+}
+
+impl<'a> Classifier<'a> {
+    pub fn new(layout: &'a Layout, before: ReadFile<'a>, after: ReadFile<'a>) -> Self {
+        let (before, after) = (Ignores::new(layout, before), Ignores::new(layout, after));
+        Self { layout, before, after, tracked: Tracked::new(layout) }
+    }
+
+    pub fn is_ignored(&mut self, path: &RepoPath, is_folder: bool) -> Result<bool> {
+        if self.layout.git.is_none() && path.components().any(is_tool_folder) {
+            return Ok(true);
+        }
+        Ok(path.components().next() != Some(b"..")
+            && self.before.is_ignored(path, is_folder)?
+            && self.after.is_ignored(path, is_folder)?
+            && !self.tracked.holds(path)?)
+    }
+
+    /// Adds the files below `folder` that git ignored before the change and would add after it.
+    fn uncover(&mut self, folder: &RepoPath, tree: &Tree, found: &mut Vec<RepoPath>) -> Result<()> {
+        let Some(listing) = tree.folder(folder)?.filter(|_| folder.components().count() < DEEPEST) else {
+            return Ok(());
+        };
+        for (name, kind) in listing.list().doing("list", folder)? {
+            let path = folder.join(&name);
+            if name == b".git" || self.after.is_ignored(&path, kind.is_dir())? {
+                continue;
+            }
+            if kind.is_dir() {
+                self.uncover(&path, tree, found)?;
+            } else if matches!(kind, FileType::RegularFile | FileType::Symlink)
+                && self.before.is_ignored(&path, false)?
+                && !self.tracked.holds(&path)?
+            {
+                found.push(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The files that `edits` leave alone but make trackable, as new files. They may have landed unjudged while ignored.
+pub(crate) fn newly_trackable(edits: &[Change], layout: &Layout, tree: &Tree, store: &Store) -> Result<Vec<Change>> {
+    let content = |entry: &Option<cofferdam_core::Entry>| {
+        entry.as_ref().and_then(|entry| entry.digest()).map(|digest| store.read(digest)).transpose()
+    };
+    let mut folders = Vec::new();
+    for edit in edits {
+        let folder = match edit.path.name() {
+            b".gitignore" => edit.path.parent().unwrap_or_default(),
+            b"exclude" if crate::git::is_internal(&edit.path, layout) => RepoPath::root(),
+            _ => continue,
+        };
+        if may_uncover(&content(&edit.before)?.unwrap_or_default(), &content(&edit.after)?.unwrap_or_default()) {
+            folders.push(folder);
+        }
+    }
+    if folders.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let edited: std::collections::HashMap<&RepoPath, &Change> = edits.iter().map(|edit| (&edit.path, edit)).collect();
+    let after = |path: &RepoPath| edited.get(path).map_or_else(|| tree.read(path), |edit| content(&edit.after));
+    let mut classifier = Classifier::new(layout, Box::new(|path| tree.read(path)), Box::new(after));
+    let mut paths = Vec::new();
+    folders.iter().try_for_each(|folder| classifier.uncover(folder, tree, &mut paths))?;
+    paths.sort();
+    paths.dedup();
+    let as_new =
+        |path: RepoPath| Ok(tree.capture(&path, store)?.map(|(entry, _)| Change::new(path, None, Some(entry))));
+    paths.into_iter().filter(|path| !edited.contains_key(path)).map(as_new).filter_map(Result::transpose).collect()
+}
+
+/// Adding plain patterns only ever ignores more, which is the usual edit and needs no walk.
+fn may_uncover(before: &[u8], after: &[u8]) -> bool {
+    let lines = |text| bstr::ByteSlice::lines(text).filter(|line: &&[u8]| !line.is_empty());
+    let mut kept = lines(before).peekable();
+    let adds_exception = lines(after).any(|line| kept.next_if_eq(&line).is_none() && line.starts_with(b"!"));
+    adds_exception || kept.next().is_some()
+}
