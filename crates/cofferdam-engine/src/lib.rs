@@ -1,1 +1,33 @@
-//! The use cases: run, judge, land and undo.
+//! The use cases: run, judge, land and undo. This is the only crate that joins the others.
+//!
+//! Start from a [`Workspace`]. It has named [`Sandbox`]es, and each of those has a [`Staging`] of its own and one for
+//! each transaction that was kept.
+
+mod bed;
+mod clone;
+mod confinement;
+pub mod doctor;
+mod error;
+mod foreign;
+mod judge;
+pub mod keeper;
+mod land;
+mod lifecycle;
+mod outside;
+mod run;
+mod sandbox;
+mod staging;
+mod sweep;
+mod undo;
+mod workspace;
+
+pub use cofferdam_policy::Untrusted;
+pub use cofferdam_sandbox::Ending;
+pub use cofferdam_stage::{Store, patch};
+pub use error::{EngineError, Result};
+pub use judge::Judged;
+pub use lifecycle::{Kept, SandboxState, SandboxStatus};
+pub use run::{Mode, RunOptions, RunReport, Transaction};
+pub use sandbox::Sandbox;
+pub use staging::Staging;
+pub use workspace::Workspace;

@@ -75,6 +75,17 @@ impl Inherited {
     }
 }
 
+/// Closes all that was inherited beyond the standard streams, so that a daemon keeps no caller's pipe open.
+pub fn close_inherited() -> Result<()> {
+    let numbers = fs::read_dir("/proc/self/fd").step("list the open files")?.flatten();
+    let numbers: Vec<RawFd> = numbers.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for number in numbers.into_iter().filter(|&number| number > 2 && sys::inherited_descriptor(number).is_some()) {
+        // SAFETY: it was inherited, so nothing in this program owns it.
+        unsafe { rustix::io::close(number) };
+    }
+    Ok(())
+}
+
 impl Twin {
     /// The caller's shell may go on reading where the command stopped.
     pub fn pass_position_back(mut self) {

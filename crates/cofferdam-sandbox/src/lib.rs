@@ -35,3 +35,5 @@ pub use launch::{Command, Door, Ending, Lifeline, Notice, Outcome, Running, laun
 pub use processes::Usage;
 pub use spec::{Cache, Layers, Mount, Spec};
 pub use sys::is_open_for_writing;
+pub use inherited::close_inherited;
+pub use veil::spellings_of;

@@ -29,7 +29,7 @@ impl Mask {
         let exposed = spec.exposed.iter().filter_map(|path| fs::canonicalize(path).ok()).collect();
         let mut mask = Self { folder, hidden: BTreeSet::new(), exposed };
         // In sorted order a folder comes before what it holds.
-        for path in spec.hidden.iter().flat_map(|path| spellings(path)).collect::<BTreeSet<_>>() {
+        for path in spellings_of(&spec.hidden) {
             if !mask.hides(&path) {
                 mask.hide(&path).step(format_args!("hide {}", path.display()))?;
                 mask.hidden.insert(path);
@@ -117,6 +117,11 @@ impl Mask {
         }
         Ok(())
     }
+}
+
+/// Every real path that hiding these hides.
+pub fn spellings_of(hidden: &[PathBuf]) -> BTreeSet<PathBuf> {
+    hidden.iter().flat_map(|path| spellings(path)).collect()
 }
 
 /// The name itself, and what it leads to: a dotfile manager makes `~/.ssh` a link into another folder.

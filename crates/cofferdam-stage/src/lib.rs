@@ -1,6 +1,7 @@
 //! Seals staged writes and lands them whole.
 
 mod classify;
+mod copy;
 pub mod document;
 mod error;
 mod folder;
@@ -18,6 +19,7 @@ mod store;
 mod tree;
 
 pub use classify::is_artefact_name;
+pub use copy::copy_tree;
 pub use error::{Result, StageError};
 pub use folder::Folder;
 pub use landing::{Extras, Landed, Landing};

@@ -35,7 +35,7 @@ impl Plan {
         staged: &[Staged],
         expendable: &[RepoPath],
         destination: &Destination<'_>,
-        repository: &mut Repository<'_>,
+        repository: &Repository<'_>,
     ) -> Result<Self> {
         let Destination { layout, tree, store } = *destination;
         let (internal, files): (Vec<_>, Vec<_>) =

@@ -3,13 +3,14 @@
 use std::io;
 
 use cofferdam_core::RepoPath;
-use rustix::fs::{self, AtFlags, FileType, Mode, RenameFlags, Timespec, Timestamps};
+use rustix::fs::{self, AtFlags, FileType, Mode, RenameFlags};
 use rustix::io::Errno;
 
 use super::Extras;
 use super::scratch::{Site, can_rename};
 use crate::error::Doing;
-use crate::folder::{DEEPEST, kind};
+use crate::copy::{Marks, copy};
+use crate::folder::kind;
 use crate::overlay::{Delivery, MARK_PREFIX, Parcel};
 use crate::remove::{open_up, remove};
 use crate::{Folder, Result, StageError, Tree};
@@ -23,7 +24,7 @@ pub(super) fn pack(extras: &Extras<'_>, site: &Site) -> Result<Delivery> {
     for (number, Parcel { path, is_copy }) in delivery.parcels.iter_mut().enumerate() {
         *is_copy = must_copy[uppers.locate(path)?.0];
         if let (true, Some(from)) = (*is_copy, uppers.parent(path)?) {
-            copy(&from, path.name(), site.scratch(path)?, copy_name(number).as_bytes(), 0).doing("copy", path)?;
+            copy(&from, path.name(), site.scratch(path)?, copy_name(number).as_bytes(), Marks::Drop).doing("copy", path)?;
         }
     }
     Ok(delivery)
@@ -105,27 +106,3 @@ fn remove_marks(file: impl std::os::fd::AsFd) {
     }
 }
 
-/// Keeps modification times, which build tools go by. What vanishes during the copy is left out.
-fn copy(from: &Folder, name: &[u8], to: &Folder, new_name: &[u8], depth: usize) -> io::Result<()> {
-    let Some(stat) = from.stat(name)? else { return Ok(()) };
-    let made: std::os::fd::OwnedFd = match kind(&stat) {
-        FileType::Directory if depth > DEEPEST => return Err(Errno::LOOP.into()),
-        FileType::Directory => {
-            let Some(source) = from.folder(name)? else { return Ok(()) };
-            let target = to.make(&RepoPath::new(new_name))?;
-            source.list()?.iter().try_for_each(|(name, _)| copy(&source, name, &target, name, depth + 1))?;
-            return Ok(fs::fchmod(target, Mode::from_raw_mode(stat.st_mode & 0o777) | Mode::RWXU)?);
-        }
-        FileType::RegularFile => {
-            let Some((mut source, _)) = from.file(name)? else { return Ok(()) };
-            let mut target = to.create(new_name)?;
-            io::copy(&mut source, &mut target)?;
-            target.into()
-        }
-        FileType::Symlink => return Ok(fs::symlinkat(from.read_link(name)?.as_bytes(), to, new_name)?),
-        _ => return Ok(()),
-    };
-    let modified = Timespec { tv_sec: stat.st_mtime, tv_nsec: stat.st_mtime_nsec as _ };
-    fs::fchmod(&made, Mode::from_raw_mode(stat.st_mode & 0o777))?;
-    Ok(fs::futimens(made, &Timestamps { last_access: modified, last_modification: modified })?)
-}

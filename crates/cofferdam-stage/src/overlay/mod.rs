@@ -16,4 +16,4 @@ pub(crate) use artefacts::{Delivery, Parcel};
 pub use mirror::{HostEdit, Mirror};
 pub use seal::{Ground, Sealed};
 pub use stage::{Activity, Stage, StageLock};
-pub(crate) use upper::MARK_PREFIX;
+pub(crate) use upper::{MARK_PREFIX, OPAQUE, is_opaque, is_whiteout};

@@ -39,6 +39,8 @@ pub struct Sealed {
     /// What could not be sealed. Nothing may land while there is any.
     pub obstacles: Vec<StageError>,
     pub moment: Moment,
+    /// Something was written since the stage was last sealed.
+    pub is_news: bool,
 }
 
 /// One entry of an upper folder.
@@ -80,7 +82,8 @@ impl Stage {
         }
         sealer.record_bases(&saved);
         sealer.compare()?;
-        if sealer.record != saved {
+        sealer.sealed.is_news = sealer.record != saved;
+        if sealer.sealed.is_news {
             self.save(&sealer.record)?;
         }
         Ok(sealer.sealed)

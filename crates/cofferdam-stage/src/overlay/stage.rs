@@ -9,6 +9,7 @@ use cofferdam_core::RepoPath;
 use rustix::fs::Mode;
 
 use super::record::Record;
+use crate::copy::{Marks, copy};
 use crate::error::Doing;
 use crate::folder::{DEEPEST, kind};
 use crate::remove::remove;
@@ -134,6 +135,14 @@ impl Stage {
             remove(&self.folder, b"trash")
         };
         attempt().doing("clear", self.path.display())
+    }
+
+    /// Fills the empty stage `fork` with all that this one holds.
+    pub fn copy_to(&self, _: &StageLock, fork: &Stage) -> Result<()> {
+        let names = self.folder.list().doing("list", self.path.display())?.into_iter().map(|(name, _)| name);
+        names.filter(|name| !name.starts_with(b"work")).try_for_each(|name| {
+            copy(&self.folder, &name, &fork.folder, &name, Marks::Keep).doing("copy", self.path.display())
+        })
     }
 
     pub fn remove(&self) -> Result<()> {

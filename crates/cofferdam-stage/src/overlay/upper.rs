@@ -10,16 +10,17 @@ use crate::folder::kind;
 use crate::{Folder, Result, Tree};
 
 pub(crate) const MARK_PREFIX: &[u8] = b"user.overlay.";
+pub(crate) const OPAQUE: &str = "user.overlay.opaque";
 
 /// A whiteout says that the name is deleted.
-pub(super) fn is_whiteout(stat: &Stat) -> bool {
+pub(crate) fn is_whiteout(stat: &Stat) -> bool {
     kind(stat) == FileType::CharacterDevice && stat.st_rdev == 0
 }
 
 /// An opaque folder was deleted and made again: nothing of the lower one shows through.
-pub(super) fn is_opaque(folder: impl AsFd) -> bool {
+pub(crate) fn is_opaque(folder: impl AsFd) -> bool {
     let mut value = [0; 1];
-    fs::fgetxattr(folder, "user.overlay.opaque", &mut value) == Ok(1) && value == *b"y"
+    fs::fgetxattr(folder, OPAQUE, &mut value) == Ok(1) && value == *b"y"
 }
 
 /// Whether this began as a copy of the lower tree's file or folder.

@@ -1,0 +1,89 @@
+//! Puts a change set before the gate, and records the verdict.
+
+use std::os::unix::ffi::OsStrExt;
+
+use cofferdam_core::{Action, Change, ChangeSet, Digest, Entry, FactError, Facts, RepoPath, Verdict, count};
+use cofferdam_gate::{Gate, Occasion};
+use cofferdam_ledger::Context;
+use cofferdam_policy::Policy;
+use cofferdam_stage::git::Repository;
+use cofferdam_stage::{StageError, Tree};
+
+use crate::{Result, Workspace};
+
+/// A verdict, with the change that it is about.
+#[derive(Debug)]
+pub struct Judged {
+    pub verdict: Verdict,
+    pub set: ChangeSet,
+    /// What the user should know beside the verdict.
+    pub notices: Vec<String>,
+}
+
+/// Everything that one judgement goes by.
+pub(crate) struct Case<'a> {
+    pub workspace: &'a Workspace,
+    pub policy: &'a Policy,
+    /// The tree before the change.
+    pub tree: &'a Tree,
+    pub repository: &'a Repository<'a>,
+    /// Off when the change is itself in the host's history, which would exempt all of it.
+    pub history_is_exempt: bool,
+    pub scope: &'a [String],
+    pub occasion: Occasion,
+}
+
+impl Case<'_> {
+    pub fn judge(&self, id: String, set: &ChangeSet) -> Result<Verdict> {
+        let judgement = Gate::new(self.policy, self.scope)?.judge(set, self, self.occasion)?;
+        let mut verdict = Verdict::new(id, Action::new("write", summary(set)), judgement.findings);
+        verdict.satisfied = judgement.satisfied;
+        Ok(verdict)
+    }
+}
+
+impl Facts for Case<'_> {
+    fn content(&self, digest: &Digest) -> Result<Vec<u8>, FactError> {
+        self.workspace.store.read(digest).map_err(FactError::new)
+    }
+
+    fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError> {
+        match self.tree.parent(path) {
+            Ok(parent) => Ok(parent.and_then(|parent| parent.read_link(path.name()).ok())),
+            Err(StageError::Outside(_)) => Ok(None),
+            Err(error) => Err(FactError::new(error)),
+        }
+    }
+
+    fn workspace_root(&self) -> RepoPath {
+        RepoPath::new(self.workspace.root().as_os_str().as_bytes())
+    }
+
+    fn hooks_folder(&self) -> Result<Option<RepoPath>, FactError> {
+        self.repository.hooks_folder().map_err(FactError::new)
+    }
+
+    fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>, FactError> {
+        if !self.history_is_exempt {
+            return Ok(Vec::new());
+        }
+        self.repository.known_versions(path, after).map_err(FactError::new)
+    }
+}
+
+impl Workspace {
+    pub(crate) fn record(&self, verdict: &Verdict, sandbox: Option<&str>, command: Option<&str>) -> Result<()> {
+        let context = Context { sandbox: sandbox.map(str::to_owned), command: command.map(str::to_owned) };
+        Ok(self.ledger()?.record_verdict(verdict, &context)?)
+    }
+}
+
+fn summary(set: &ChangeSet) -> String {
+    let files: Vec<&Change> = set.changes.iter().filter(|change| change.has_content()).collect();
+    match (files.as_slice(), set.git.refs.first()) {
+        ([only], _) => cofferdam_gate::redact(&only.path.to_string()).into_owned(),
+        ([], Some(moved)) => cofferdam_gate::redact(&moved.name).into_owned(),
+        ([], None) if set.artefacts > 0 => count(set.artefacts, "artefact"),
+        (files, _) => count(files.len() as u64, "file"),
+    }
+}

@@ -1,0 +1,97 @@
+//! Work that the keeper hands to a short-lived child.
+
+use std::io::Read;
+use std::process::{Child, Stdio};
+
+use cofferdam_core::printable;
+use cofferdam_gate::Occasion;
+
+use super::own_program;
+use crate::foreign::Survey;
+use crate::land::Purpose;
+use crate::workspace::new_id;
+use crate::{EngineError, Result, Sandbox, Staging};
+
+/// The hidden subcommand that leads to [`run_chore`]. Its arguments are a sandbox's name and the chore's words.
+pub const CHORE_COMMAND: &str = "__chore";
+const LONGEST_NOTICE: usize = 2000;
+
+pub(super) enum Chore<'a> {
+    /// Record the bases of what was written to a transaction's stage, or to the sandbox's own.
+    Seal(Option<&'a str>),
+    /// Judge and land what the processes that outlived a transaction have written.
+    Land(&'a str),
+    /// The same after they were killed, when a file may be half written: only artefacts land.
+    LandArtefacts(&'a str),
+    Upkeep,
+}
+
+pub(super) struct RunningChore(Child);
+
+impl Chore<'_> {
+    pub fn start(&self, sandbox: &Sandbox<'_>) -> Option<RunningChore> {
+        let (word, id) = match *self {
+            Self::Seal(id) => ("seal", id),
+            Self::Land(id) => ("land", Some(id)),
+            Self::LandArtefacts(id) => ("land-artefacts", Some(id)),
+            Self::Upkeep => ("upkeep", None),
+        };
+        let mut child = own_program();
+        child.args([CHORE_COMMAND, &sandbox.name, word]).args(id).current_dir(sandbox.workspace.root());
+        let started = child.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+        started.inspect_err(|error| eprintln!("cannot start a chore: {error}")).ok().map(RunningChore)
+    }
+}
+
+impl RunningChore {
+    /// Once it has ended, what it has to tell the user, which may be nothing.
+    pub fn result(&mut self) -> Option<String> {
+        self.0.try_wait().transpose()?.ok();
+        let mut notice = String::new();
+        let _ = self.0.stdout.take().map(|mut output| output.read_to_string(&mut notice));
+        Some(notice.trim().to_owned())
+    }
+}
+
+/// Returns what to tell the user with the next command.
+pub fn run_chore(sandbox: &Sandbox<'_>, words: &[String]) -> Result<Option<String>> {
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let staging = match words[..] {
+        ["upkeep"] => {
+            Survey::renew(&sandbox.folder, &sandbox.bed()?.tree);
+            return sandbox.workspace.sweep().map(|()| None);
+        }
+        [_] => Some(sandbox.staging()?),
+        [_, id] => sandbox.transaction(id)?,
+        _ => None,
+    };
+    let Some(staging) = staging else { return Ok(None) };
+    let told = match settle(&staging, words[0]) {
+        Ok(None) | Err(EngineError::NoSuchChange(_)) => return Ok(None),
+        Ok(Some(reason)) => reason,
+        Err(error) => error.to_string(),
+    };
+    let told = &told[..told.floor_char_boundary(LONGEST_NOTICE)];
+    Ok(Some(format!("what a background process wrote has not landed: {}. See `cofferdam diff{}`", printable(told), staging.flag())))
+}
+
+/// Returns why a change that was due to land did not.
+fn settle(staging: &Staging<'_>, chore: &str) -> Result<Option<String>> {
+    let snapshot = staging.snapshot(&staging.lock()?)?;
+    if chore == "seal" {
+        return Ok(None);
+    }
+    if snapshot.sealed.is_empty() {
+        return if snapshot.is_live { Ok(None) } else { Ok(staging.stage.remove().map(|()| None)?) };
+    }
+    if chore == "land-artefacts" && !snapshot.sealed.outcome().is_empty() {
+        return Ok(Some("it was killed".to_owned()));
+    }
+    let command = staging.about()?.command;
+    let purpose = Purpose { id: &new_id(), occasion: Occasion::Write, command: command.as_deref() };
+    let verdict = staging.land(None, purpose)?.verdict;
+    Ok(verdict.findings.iter().find(|finding| finding.decision == verdict.decision).map(|finding| match &finding.path {
+        Some(path) => format!("{path}: {} [{}]", finding.message, finding.rule),
+        None => format!("{} [{}]", finding.message, finding.rule),
+    }))
+}

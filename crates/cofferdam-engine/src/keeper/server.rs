@@ -1,0 +1,372 @@
+//! The keeper's loop.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use bytesize::ByteSize;
+use cofferdam_sandbox::{Channel, Enclosure, Lifeline, Listener, SandboxError};
+use cofferdam_stage::{Layout, Stage, Start};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::chores::{Chore, RunningChore};
+use super::janitor::Janitor;
+use super::protocol::{Admission, Occupancy, Reply, Request};
+use super::tenancy::{Premises, Tenancy};
+use super::watcher::Watcher;
+use super::{Entry, Limits, Parting, Presence, SOCKET, Setup};
+use crate::error::Doing;
+use crate::sandbox::SETTINGS;
+use crate::{EngineError, Result, Sandbox};
+
+/// The hidden subcommand that leads to [`serve`]. Its arguments are the workspace and the sandbox's name.
+pub const KEEPER_COMMAND: &str = "__keeper";
+
+const BUSY_TICK: Duration = Duration::from_millis(50);
+const IDLE_TICK: Duration = Duration::from_secs(1);
+/// A keeper that nobody asks for anything, because its client died, goes after this long.
+const FIRST_IDLE: Duration = Duration::from_secs(10);
+const TIME_TO_CLOSE: Duration = Duration::from_secs(10);
+const UPKEEP_DELAY: Duration = Duration::from_secs(20);
+const MOST_NOTICES: usize = 5;
+
+struct Keeper<'w> {
+    sandbox: &'w Sandbox<'w>,
+    /// Of the tree that stages lie on.
+    layout: Layout,
+    listener: Listener,
+    shutdown: SignalFd,
+    /// Made for the first command, which says how.
+    enclosure: Option<(Enclosure, Setup)>,
+    clients: BTreeMap<u64, Client>,
+    next_client: u64,
+    tenancies: Vec<Tenancy>,
+    notices: Vec<String>,
+    limits: Limits,
+    is_paused: bool,
+    idle: Duration,
+    last_busy: Instant,
+    expires: Option<SystemTime>,
+    /// Set once the processes have been ended for good.
+    closing_since: Option<Instant>,
+    upkeep_due: Option<Instant>,
+    upkeep: Option<RunningChore>,
+    watcher: Watcher,
+    janitor: Janitor,
+}
+
+struct Client {
+    channel: Channel,
+    /// It waits for the processes on this stage to be gone.
+    evicts: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Lifeline { tenancy: usize, lifeline: usize },
+    Client(u64),
+    Listener,
+    Shutdown,
+}
+
+/// Serves until stopped or idle. Standard input is the listening socket, and standard output the locked lock file.
+pub fn serve(sandbox: &Sandbox<'_>) -> Result<()> {
+    let (listener, lock) = detach()?;
+    let shutdown = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
+    let shutdown = shutdown.thread_block().and_then(|()| SignalFd::with_flags(&shutdown, SfdFlags::SFD_CLOEXEC));
+    let expires = sandbox.settings()?.expires;
+    if expires.is_some_and(|end| end <= SystemTime::now()) {
+        // Being used again starts its life afresh.
+        let _ = fs::remove_file(sandbox.folder.join(SETTINGS));
+    }
+    let mut keeper = Keeper {
+        sandbox,
+        layout: sandbox.workspace.layout.clone(),
+        listener,
+        shutdown: shutdown.doing("catch signals")?,
+        enclosure: None,
+        clients: BTreeMap::new(),
+        next_client: 0,
+        tenancies: Vec::new(),
+        notices: Vec::new(),
+        limits: Limits::default(),
+        is_paused: false,
+        idle: FIRST_IDLE,
+        last_busy: Instant::now(),
+        expires: expires.filter(|end| *end > SystemTime::now()),
+        closing_since: None,
+        upkeep_due: Some(Instant::now() + UPKEEP_DELAY),
+        upkeep: None,
+        watcher: Watcher::default(),
+        janitor: Janitor::default(),
+    };
+    while !keeper.is_done() {
+        keeper.wait().doing("wait for requests")?.into_iter().for_each(|source| keeper.handle(source));
+        keeper.tend(&lock);
+    }
+    keeper.leave(lock);
+    Ok(())
+}
+
+fn detach() -> Result<(Listener, File)> {
+    cofferdam_sandbox::close_inherited()?;
+    let take = || {
+        let (listener, lock) = (rustix::stdio::stdin().try_clone_to_owned()?, rustix::stdio::stdout().try_clone_to_owned()?);
+        let nothing = File::options().read(true).write(true).open("/dev/null")?;
+        rustix::stdio::dup2_stdin(&nothing).and(rustix::stdio::dup2_stdout(&nothing))?;
+        rustix::process::setsid()?;
+        rustix::thread::set_name(c"cofferdam")?;
+        std::io::Result::Ok((listener.into(), lock.into()))
+    };
+    take().doing("detach the keeper")
+}
+
+impl Keeper<'_> {
+    /// Lifelines come first, so that a client who has seen its warden end finds that the keeper has too.
+    fn wait(&self) -> rustix::io::Result<Vec<Source>> {
+        let mut sources: Vec<(Source, BorrowedFd<'_>)> = Vec::new();
+        for (tenancy, Tenancy { lifelines, .. }) in self.tenancies.iter().enumerate() {
+            // From the back, since hearing one may remove it.
+            let lines = lifelines.iter().enumerate().rev();
+            sources.extend(lines.map(|(lifeline, line)| (Source::Lifeline { tenancy, lifeline }, line.as_fd())));
+        }
+        sources.extend(self.clients.iter().map(|(&number, client)| (Source::Client(number), client.channel.as_fd())));
+        sources.push((Source::Listener, self.listener.as_fd()));
+        if self.closing_since.is_none() {
+            sources.push((Source::Shutdown, self.shutdown.as_fd()));
+            sources.extend(self.enclosure.iter().map(|(enclosure, _)| (Source::Shutdown, enclosure.as_fd())));
+        }
+        let mut polled: Vec<PollFd<'_>> = sources.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)).collect();
+        let tick = Timespec::try_from(if self.tenancies.is_empty() { IDLE_TICK.min(self.idle) } else { BUSY_TICK }).ok();
+        rustix::io::retry_on_intr(|| poll(&mut polled, tick.as_ref()))?;
+        let ready = sources.iter().zip(&polled).filter(|(_, fd)| !fd.revents().is_empty());
+        Ok(ready.map(|((source, _), _)| *source).collect())
+    }
+
+    fn handle(&mut self, source: Source) {
+        match source {
+            Source::Lifeline { tenancy, lifeline } => {
+                if !self.tenancies[tenancy].hear(lifeline) {
+                    let _ = self.enclosure.as_ref().map(|(enclosure, _)| enclosure.end_orphans());
+                }
+            }
+            Source::Client(number) => self.serve_client(number),
+            Source::Listener => {
+                if let Ok(channel) = self.listener.accept() {
+                    self.next_client += 1;
+                    self.clients.insert(self.next_client, Client { channel, evicts: None });
+                }
+            }
+            Source::Shutdown => self.close(),
+        }
+    }
+
+    fn serve_client(&mut self, number: u64) {
+        let Some(mut client) = self.clients.remove(&number) else { return };
+        let Ok(Some((request, descriptors))) = client.channel.receive_with() else { return self.release(number, None) };
+        let channel = &client.channel;
+        let answered = match request {
+            Request::Stop => {
+                self.close();
+                Ok(())
+            }
+            Request::Part(parting) => return self.release(number, Some(parting)),
+            Request::Enter(entry) => match self.enter(number, *entry, descriptors, channel) {
+                // Hanging up has the client try again, with the next keeper.
+                Ok(false) => return self.release(number, None),
+                Ok(true) => Ok(()),
+                Err(EngineError::Sandbox(error)) => channel.send(&Reply::Failed(error)),
+                Err(error) => channel.send(&Reply::Refused(error.to_string())),
+            },
+            Request::Tenure(stage) => self.tell_tenure(&stage, channel),
+            Request::Evict(stage) => {
+                self.tenancies.iter_mut().filter(|it| it.is_on(&stage)).for_each(|it| it.end_all("its stage was discarded"));
+                client.evicts = Some(stage);
+                Ok(())
+            }
+            Request::SetPaused(is_paused) => channel.send(&self.set_paused(is_paused).map_or_else(Reply::Failed, |()| Reply::Done)),
+            Request::Presence => channel.send(&Reply::Presence(self.presence())),
+        };
+        match answered {
+            Ok(()) => drop(self.clients.insert(number, client)),
+            Err(_) => self.release(number, None),
+        }
+    }
+
+    /// Returns false if this keeper has to make way for another.
+    fn enter(&mut self, client: u64, entry: Entry, descriptors: Vec<OwnedFd>, channel: &Channel) -> Result<bool> {
+        if !self.provide(&entry)? {
+            return Ok(false);
+        }
+        self.set_paused(false)?;
+        (self.limits, self.idle, self.expires) = (entry.limits, entry.idle, entry.expires.or(self.expires));
+        let mut descriptors = descriptors.into_iter();
+        let lifeline = Lifeline(descriptors.next().ok_or(SandboxError::Gone)?.into());
+        let start = Arc::new(Start { moment: entry.moment, index: descriptors.next().map(File::from), is_foreground: true });
+        let (enclosure, _) = self.enclosure.as_ref().ok_or(SandboxError::Gone)?;
+        enclosure.refresh()?;
+
+        let same_stage = self.tenancies.iter().position(|it| entry.stage.as_ref().is_some_and(|stage| it.is_on(stage)));
+        let mut tenancy = match same_stage.map(|place| self.tenancies.remove(place)) {
+            Some(live) if live.is_live() => live,
+            // The stage may have been tidied since that view was mounted, so it can't be used again.
+            earlier => {
+                let stage = entry.stage.map(Stage::create).transpose()?;
+                let premises = Premises::new(enclosure.view(&entry.mounts)?, entry.mounts, stage, start.clone());
+                let mut tenancy = Tenancy::new(premises, entry.transaction);
+                earlier.into_iter().for_each(|earlier| tenancy.succeed(earlier));
+                tenancy
+            }
+        };
+        let refreshed = if tenancy.is_live() { tenancy.premises.view.refresh() } else { Ok(()) };
+        let admission = Admission { sealed: enclosure.sealed_folders().to_vec(), notices: std::mem::take(&mut self.notices) };
+        let keys = enclosure.keys(&tenancy.premises.view);
+        let is_admitted = refreshed.is_ok() && channel.send_with(&Reply::Admitted(admission), &keys).is_ok();
+        if is_admitted {
+            tenancy.admit(client, lifeline, start);
+        }
+        self.tenancies.push(tenancy);
+        Ok(refreshed.map(|()| is_admitted)?)
+    }
+
+    /// Sees to an enclosure that fits `entry`. Returns false if only a new keeper can.
+    fn provide(&mut self, entry: &Entry) -> Result<bool> {
+        let is_busy = self.tenancies.iter().any(|tenancy| tenancy.is_live() || tenancy.has_foreground());
+        match &self.enclosure {
+            _ if self.closing_since.is_some() => {}
+            None => {
+                let started = entry.setup.spec(self.sandbox).and_then(|spec| Ok(Enclosure::start(&spec)?));
+                self.enclosure = Some((started.inspect_err(|_| self.close())?, entry.setup.clone()));
+            }
+            Some((_, setup)) if is_busy => {
+                if let Some(reason) = setup.shortfall(&entry.setup) {
+                    let name = &self.sandbox.name;
+                    return Err(EngineError::Refused(format!(
+                        "processes are running in the sandbox {name}, and {reason}. \
+                         End them with `cofferdam sandbox stop --sandbox {name}`, or use another --sandbox"
+                    )));
+                }
+            }
+            Some((enclosure, setup)) if *setup != entry.setup || enclosure.is_outdated() => self.close(),
+            Some(_) => {}
+        }
+        if let Some(lower) = entry.mounts.first().filter(|lower| lower.source != self.layout.root || self.layout.git.is_none()) {
+            self.layout = Layout::discover(&lower.source)?;
+        }
+        Ok(self.closing_since.is_none())
+    }
+
+    fn release(&mut self, client: u64, parting: Option<Parting>) {
+        for tenancy in &mut self.tenancies {
+            // The watcher doesn't look into build folders, so a landing is made visible here.
+            if !tenancy.release(client, parting, &self.layout) && parting.is_some_and(|parting| parting.has_landed) {
+                let _ = tenancy.premises.view.refresh();
+            }
+        }
+    }
+
+    fn tell_tenure(&self, stage: &Path, channel: &Channel) -> std::io::Result<()> {
+        let Some(tenancy) = self.tenancies.iter().find(|tenancy| tenancy.is_on(stage)) else {
+            return channel.send(&Reply::Tenure(None));
+        };
+        let start = tenancy.premises.start();
+        let occupancy = Occupancy { moment: start.moment, is_foreground: start.is_foreground, is_live: tenancy.is_live() };
+        channel.send_with(&Reply::Tenure(Some(occupancy)), start.index.as_ref().map(AsFd::as_fd).as_slice())
+    }
+
+    fn presence(&self) -> Presence {
+        let waited_for = self.tenancies.iter().filter(|tenancy| tenancy.has_foreground());
+        Presence {
+            is_paused: self.is_paused,
+            commands: self.tenancies.iter().map(|tenancy| tenancy.lifelines.len()).sum(),
+            in_foreground: waited_for.filter_map(|tenancy| tenancy.transaction.clone()).collect(),
+        }
+    }
+
+    fn set_paused(&mut self, is_paused: bool) -> Result<(), SandboxError> {
+        if let Some((enclosure, _)) = self.enclosure.as_ref().filter(|_| is_paused != self.is_paused) {
+            if is_paused { enclosure.pause() } else { enclosure.resume() }?;
+            self.is_paused = is_paused;
+        }
+        Ok(())
+    }
+
+    fn tend(&mut self, lock: &File) {
+        for tenancy in &mut self.tenancies {
+            let notice = tenancy.tend(self.sandbox, &self.layout, self.limits.staged);
+            if let Some(notice) = notice.filter(|notice| !self.notices.contains(notice) && self.notices.len() < MOST_NOTICES) {
+                self.notices.push(notice);
+            }
+        }
+        for over in self.tenancies.extract_if(.., |tenancy| tenancy.is_over()).filter(|over| over.remove_stage) {
+            self.janitor.remove(over.premises);
+        }
+        for client in self.clients.values_mut() {
+            let is_free = |stage: &mut PathBuf| !self.tenancies.iter().any(|tenancy| tenancy.is_on(stage) && tenancy.is_live());
+            if client.evicts.take_if(is_free).is_some() {
+                let _ = client.channel.send(&Reply::Done);
+            }
+        }
+        if let Some((enclosure, setup)) = &self.enclosure {
+            self.watcher.attend(&self.tenancies, self.sandbox, &self.layout, &setup.hidden);
+            if let Some(reason) = self.tenancies.iter().any(Tenancy::is_live).then(|| self.limits.breach(enclosure)).flatten() {
+                self.tenancies.iter_mut().for_each(|tenancy| tenancy.end_all(&reason));
+            }
+        }
+        self.keep_house();
+
+        if !self.tenancies.is_empty() {
+            self.last_busy = Instant::now();
+        }
+        let is_removed = rustix::fs::fstat(lock).is_ok_and(|stat| stat.st_nlink == 0);
+        if is_removed || self.last_busy.elapsed() > self.idle || self.expires.is_some_and(|end| end <= SystemTime::now()) {
+            self.close();
+        }
+    }
+
+    fn keep_house(&mut self) {
+        if self.upkeep_due.take_if(|due| *due <= Instant::now()).is_some() {
+            self.upkeep = Chore::Upkeep.start(self.sandbox);
+        }
+        self.upkeep.take_if(|chore| chore.result().is_some());
+    }
+
+    /// Ends every process. The loop goes on until what they wrote is sealed.
+    fn close(&mut self) {
+        self.closing_since.get_or_insert_with(Instant::now);
+        self.enclosure = None;
+    }
+
+    fn is_done(&self) -> bool {
+        self.closing_since.is_some_and(|since| self.tenancies.is_empty() || since.elapsed() > TIME_TO_CLOSE)
+    }
+
+    /// Whoever asked for the stop is hung up on last, when the next keeper can start.
+    fn leave(self, lock: File) {
+        let Self { sandbox, listener, clients, janitor, tenancies, .. } = self;
+        let _ = fs::remove_file(sandbox.folder.join(SOCKET));
+        drop((listener, tenancies, janitor));
+        // The stages were mounted without syncing.
+        let is_on_disk = !sandbox.holds_work().unwrap_or(true) || rustix::fs::syncfs(&lock).is_ok();
+        if is_on_disk {
+            let _ = lock.set_len(0);
+        }
+        drop((lock, clients));
+    }
+}
+
+impl Limits {
+    fn breach(&self, enclosure: &Enclosure) -> Option<String> {
+        let usage = (self.memory.is_some() || self.processes.is_some()).then(|| enclosure.usage())?;
+        let memory = self.memory.filter(|&limit| usage.memory > limit);
+        let processes = self.processes.filter(|&limit| usage.processes > limit);
+        memory
+            .map(|limit| format!("the sandbox used more memory than the policy's `max_memory` of {}", ByteSize(limit)))
+            .or(processes.map(|limit| format!("the sandbox had more processes than the policy's `max_processes` of {limit}")))
+    }
+}

@@ -1,0 +1,116 @@
+//! The workspace's lock, and what follows a landing: in the ordinary way, or after a crash.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use cofferdam_core::{Change, Entry, RepoPath, Verdict};
+use cofferdam_stage::{Extras, Landed, Landing, Layout, Moment, Plan, Stage, StageError, StageLock, git};
+use serde::{Deserialize, Serialize};
+
+use crate::bed::Bed;
+use crate::error::Doing;
+use crate::{EngineError, Result, Workspace};
+
+/// How often a landing is planned again because the tree moved under it.
+const ATTEMPTS: usize = 8;
+
+/// Covers the merge, the judgement of its result, and the renames. It is taken before any stage's lock.
+pub(crate) struct WorkspaceLock(#[expect(dead_code, reason = "closing it unlocks")] File);
+
+/// What is left to do once the renames are committed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    entry: Option<cofferdam_ledger::Landing>,
+    stage: Option<(Disposal, PathBuf)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Disposal {
+    Clear,
+    Remove,
+    Settle { outcome: Vec<(RepoPath, Option<Entry>)>, moment: Moment },
+}
+
+impl Receipt {
+    pub fn new(entry: Option<cofferdam_ledger::Landing>, stage: Option<(Disposal, &Stage)>) -> Self {
+        Self { entry, stage: stage.map(|(disposal, stage)| (disposal, stage.path().to_owned())) }
+    }
+}
+
+/// The ledger's entry for a landing; none if nothing lands.
+pub(crate) fn entry_for(verdict: &Verdict, plan: &Plan, command: Option<&str>, layout: &Layout) -> Option<cofferdam_ledger::Landing> {
+    // The repository's objects stay when a landing is undone.
+    let own_git = layout.git.as_ref().map(|git| layout.relative(&git.common));
+    let is_own_object = |edit: &&Change| own_git.as_ref().is_some_and(|git| edit.path.starts_with(git)) && git::is_object(&edit.path);
+    (!plan.edits.is_empty() || plan.set.artefacts > 0).then(|| cofferdam_ledger::Landing {
+        id: verdict.id.clone(),
+        summary: command.unwrap_or(&verdict.action.summary).to_owned(),
+        changes: plan.edits.iter().filter(|edit| !is_own_object(edit)).cloned().collect(),
+        artefacts: plan.set.artefacts,
+        undoes: Vec::new(),
+    })
+}
+
+pub(crate) fn retrying<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 1..ATTEMPTS {
+        match attempt() {
+            Err(EngineError::Stage(StageError::Raced(_))) => {}
+            done => return done,
+        }
+    }
+    attempt()
+}
+
+impl Workspace {
+    pub(crate) fn landing(&self) -> Landing {
+        Landing { folder: self.folder.join("landing"), has_writer: cofferdam_sandbox::is_open_for_writing }
+    }
+
+    /// Whoever gets the lock first deals with a landing whose process died.
+    pub(crate) fn lock(&self) -> Result<WorkspaceLock> {
+        let file = File::open(&self.folder).and_then(|file| file.lock().map(|()| file)).doing("lock the workspace")?;
+        let landing = self.landing();
+        if landing.is_unfinished() {
+            if let Some(Landed { receipt, .. }) = landing.recover::<Receipt>()? {
+                let stage = receipt.stage.as_ref().map(|(_, path)| Stage::open(path.clone())).transpose()?.flatten();
+                let lock = stage.as_ref().map(Stage::lock).transpose()?.flatten();
+                self.follow_up(receipt, stage.as_ref().zip(lock.as_ref()))?;
+            }
+            landing.close()?;
+        }
+        Ok(WorkspaceLock(file))
+    }
+
+    /// Returns what to tell the user.
+    pub(crate) fn land(
+        &self,
+        _: &WorkspaceLock,
+        plan: &Plan,
+        extras: &Extras<'_>,
+        bed: &Bed,
+        receipt: Receipt,
+        stage: Option<(&Stage, &StageLock)>,
+    ) -> Result<Vec<String>> {
+        let landing = self.landing();
+        let Landed { receipt, shortfalls } = landing.land(plan, extras, &bed.destination(&self.store), receipt)?;
+        let mut notices: Vec<String> = shortfalls.iter().map(|error| format!("an artefact did not land: {error}")).collect();
+        // The change has landed whatever happens now, and the journal has the next command try again.
+        if let Err(error) = self.follow_up(receipt, stage).and_then(|()| Ok(landing.close()?)) {
+            notices.push(format!("the change landed, but the next command has to finish recording it: {error}"));
+        }
+        Ok(notices)
+    }
+
+    fn follow_up(&self, receipt: Receipt, stage: Option<(&Stage, &StageLock)>) -> Result<()> {
+        // First, since it frees room on a full disk.
+        if let Some(((disposal, _), (stage, lock))) = receipt.stage.zip(stage) {
+            match disposal {
+                Disposal::Clear => stage.clear(),
+                Disposal::Remove => stage.remove(),
+                Disposal::Settle { outcome, moment } => stage.settle(lock, &outcome, moment),
+            }?;
+        }
+        receipt.entry.map_or(Ok(()), |entry| Ok(self.ledger()?.record_landing(&entry)?))
+    }
+}

@@ -1,0 +1,42 @@
+//! Judges changes that were made outside any sandbox: for CI and git hooks.
+
+use cofferdam_core::{ChangeSet, GitChanges};
+use cofferdam_gate::Occasion;
+use cofferdam_policy::{Policy, ProjectPolicy};
+use cofferdam_stage::git::Repository;
+use cofferdam_stage::{Tree, patch};
+
+use crate::judge::Case;
+use crate::workspace::new_id;
+use crate::{Judged, Result, Workspace};
+
+impl Workspace {
+    /// Judges the working tree against its merge base with `revision`, under that commit's policy.
+    pub fn check_since(&self, revision: &str) -> Result<Judged> {
+        let since = Repository::new(&self.layout, &self.store).changes_since(revision)?;
+        let policy = self.load_policy(ProjectPolicy::Given(since.policy))?;
+        let git = GitChanges { commits: since.commits, ..GitChanges::default() };
+        self.judge_outside(ChangeSet { changes: since.changes, git, ..ChangeSet::default() }, &policy)
+    }
+
+    /// Judges what a patch would do to the working tree.
+    pub fn check_patch(&self, text: &[u8]) -> Result<Judged> {
+        let changes = patch::read(text, &Tree::open(&self.layout)?, &self.store)?;
+        self.judge_outside(ChangeSet { changes, ..ChangeSet::default() }, self.policy()?)
+    }
+
+    fn judge_outside(&self, set: ChangeSet, policy: &Policy) -> Result<Judged> {
+        let case = Case {
+            workspace: self,
+            policy,
+            tree: &Tree::open(&self.layout)?,
+            repository: &Repository::new(&self.layout, &self.store),
+            history_is_exempt: false,
+            scope: &[],
+            occasion: Occasion::Handover,
+        };
+        let verdict = case.judge(new_id(), &set)?;
+        self.record(&verdict, None, None)?;
+        Ok(Judged { verdict, set, notices: policy.notices.clone() })
+    }
+}

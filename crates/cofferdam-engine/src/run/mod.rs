@@ -1,0 +1,147 @@
+//! Runs one command in a sandbox.
+
+mod conclude;
+mod entry;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use cofferdam_core::{Action, Verdict};
+use cofferdam_gate::Globs;
+use cofferdam_sandbox::{Command, Ending, launch_unconfined};
+
+use crate::workspace::new_id;
+use crate::{EngineError, Result, Sandbox, Staging};
+
+const LONGEST_RECORDED_COMMAND: usize = 2000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Staged,
+    /// Writes go straight to the workspace, unjudged.
+    WorkspaceWrite,
+    ReadOnly,
+    /// No sandbox at all.
+    Off,
+}
+
+/// A command with a stage of its own, which lands at once if it is allowed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Transaction {
+    New,
+    /// On top of the change that is kept under this id.
+    Amending(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    pub words: Vec<OsString>,
+    /// The working folder, with no link in it.
+    pub folder: PathBuf,
+    pub mode: Mode,
+    pub transaction: Option<Transaction>,
+    pub scope: Vec<String>,
+    pub timeout: Option<Duration>,
+    /// The sandbox's processes are ended this long from now.
+    pub ttl: Option<Duration>,
+    pub clone: bool,
+    /// Judge the stage even if nothing is to land.
+    pub wants_verdict: bool,
+}
+
+#[derive(Debug)]
+pub struct RunReport {
+    pub ending: Ending,
+    /// Present for a transaction that changed something, and whenever one was asked for.
+    pub verdict: Option<Verdict>,
+    /// The id of a transaction that did not land.
+    pub kept: Option<String>,
+    pub notices: Vec<String>,
+}
+
+impl Sandbox<'_> {
+    /// The command gets this process's streams, terminal and signals. This process must have no threads.
+    pub fn run(&self, options: &RunOptions) -> Result<RunReport> {
+        options.check()?;
+        let notices = self.workspace.policy()?.notices.clone();
+        let mut report = match (options.mode, &options.transaction) {
+            (Mode::Off, _) => run_on_host(options)?,
+            (_, Some(Transaction::Amending(id))) => {
+                let kept = self.workspace.kept(id)?;
+                kept.sandbox.run_on(Some(&kept), options)?
+            }
+            (mode, transaction) => {
+                if options.clone {
+                    self.make_clone()?;
+                }
+                let staging = match (mode, transaction) {
+                    (Mode::WorkspaceWrite, _) => None,
+                    (_, Some(_)) => Some(self.begin_transaction()?),
+                    (_, None) => Some(self.staging()?),
+                };
+                self.run_on(staging.as_ref(), options)?
+            }
+        };
+        if options.wants_verdict && report.verdict.is_none() {
+            let verdict = Verdict::new(new_id(), Action::new("shell", options.command_line()), Vec::new());
+            report.verdict = Some(verdict);
+        }
+        report.notices.splice(0..0, notices);
+        Ok(report)
+    }
+
+    fn run_on(&self, staging: Option<&Staging<'_>>, options: &RunOptions) -> Result<RunReport> {
+        let mut entered = self.enter(staging, options).inspect_err(|_| {
+            if let (Some(staging), Some(Transaction::New)) = (staging, &options.transaction) {
+                let _ = staging.stage.remove();
+            }
+        })?;
+        let outcome = entered.running.wait(options.timeout)?;
+        entered.conclude(outcome, staging, options)
+    }
+}
+
+impl RunOptions {
+    fn check(&self) -> Result<()> {
+        Globs::new(&self.scope)?;
+        let is_direct = matches!(self.mode, Mode::Off | Mode::WorkspaceWrite);
+        let needs_stage = [
+            (self.transaction.is_some(), "--apply and --amend need"),
+            (!self.scope.is_empty(), "--scope needs"),
+            (self.clone, "--clone needs"),
+        ];
+        match needs_stage.iter().find(|(is_given, _)| *is_given && is_direct) {
+            Some((_, what)) => Err(EngineError::Refused(format!("{what} a stage, and in this mode writes are not staged"))),
+            None => Ok(()),
+        }
+    }
+
+    /// For the record: as a shell would take it, and without secrets.
+    pub(crate) fn command_line(&self) -> String {
+        let is_plain = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=+,@%".contains(c));
+        let quote = |word: &OsString| match word.to_string_lossy() {
+            word if is_plain(&word) => word.into_owned(),
+            word => format!("'{}'", word.replace('\'', r"'\''")),
+        };
+        let line = self.words.iter().map(quote).collect::<Vec<_>>().join(" ");
+        let mut line = cofferdam_gate::redact(&line).into_owned();
+        if line.len() > LONGEST_RECORDED_COMMAND {
+            line.truncate(line.floor_char_boundary(LONGEST_RECORDED_COMMAND));
+            line.push('…');
+        }
+        line
+    }
+}
+
+fn run_on_host(options: &RunOptions) -> Result<RunReport> {
+    let command = Command {
+        words: options.words.clone(),
+        environment: std::env::vars_os().collect(),
+        folder: options.folder.clone(),
+        ..Command::default()
+    };
+    let ending = launch_unconfined(&command)?.wait(options.timeout)?.ending;
+    Ok(RunReport { ending, verdict: None, kept: None, notices: Vec::new() })
+}

@@ -1,0 +1,49 @@
+//! Clears away what is old and holds no work. A stage with a change in it is never removed: it stays on the list.
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use cofferdam_stage::remove_tree;
+
+use crate::sandbox::TRANSACTIONS;
+use crate::workspace::names_in;
+use crate::{Result, Sandbox, SandboxState, Workspace};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const UNUSED_SANDBOX: Duration = DAY.saturating_mul(30);
+
+impl Workspace {
+    pub(crate) fn sweep(&self) -> Result<()> {
+        self.sandboxes().iter().try_for_each(Sandbox::sweep)
+    }
+}
+
+impl Sandbox<'_> {
+    fn sweep(&self) -> Result<()> {
+        let is_unused = is_older(&self.folder, UNUSED_SANDBOX);
+        for staging in self.transactions()?.iter().filter(|staging| is_older(staging.stage.path(), DAY)) {
+            let is_in_use = self.keeper()?.map(|keeper| keeper.tenure(staging.stage.path())).transpose()?.flatten().is_some();
+            if !is_in_use && staging.unlanded() == 0 {
+                staging.stage.remove()?;
+            }
+        }
+        let transactions = self.folder.join(TRANSACTIONS);
+        for alias in names_in(&transactions).iter().map(|id| transactions.join(id)).filter(|alias| !alias.exists()) {
+            remove_tree(&alias)?;
+        }
+
+        if is_unused || self.settings()?.expires.is_some_and(|end| end + DAY < SystemTime::now()) {
+            let status = self.status()?;
+            let is_down = matches!(status.state, SandboxState::Stopped | SandboxState::Expired);
+            if is_down && status.staged == 0 && status.kept.is_empty() {
+                self.remove()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_older(path: &Path, age: Duration) -> bool {
+    fs::metadata(path).and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|passed| passed > age))
+}

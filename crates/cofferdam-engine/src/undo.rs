@@ -1,0 +1,67 @@
+//! Lands the inverse of a landing. What the user has edited since is merged, as in any landing.
+
+use cofferdam_core::{Action, ChangeSet};
+use cofferdam_gate::Occasion;
+use cofferdam_ledger::{Landing, LedgerError};
+use cofferdam_stage::git::Repository;
+use cofferdam_stage::{Base, Extras, Plan, Staged};
+
+use crate::judge::Case;
+use crate::land::{Receipt, entry_for, retrying};
+use crate::workspace::new_id;
+use crate::{EngineError, Judged, Result, Workspace};
+
+impl Workspace {
+    /// Takes back the landing `id`, or the last one that changed more than artefacts. Only a conflict can stop it.
+    pub fn undo(&self, id: Option<&str>) -> Result<Judged> {
+        let held = self.lock()?;
+        let landing = self.landing_to_undo(id)?;
+        let inverse = landing.changes.iter().map(|change| Staged {
+            path: change.path.clone(),
+            base: Base::Known(change.after.clone()),
+            after: change.before.clone(),
+            ignored: change.ignored,
+        });
+        let mut inverse: Vec<Staged> = inverse.collect();
+        inverse.sort_by(|a, b| a.path.cmp(&b.path));
+        let (bed, own_id) = (self.bed()?, new_id());
+
+        retrying(|| {
+            let repository = Repository::new(&self.layout, &self.store);
+            let plan = Plan::new(&inverse, &[], &bed.destination(&self.store), &repository)?;
+            let case = Case {
+                workspace: self,
+                policy: self.policy()?,
+                tree: &bed.tree,
+                repository: &repository,
+                history_is_exempt: false,
+                scope: &[],
+                occasion: Occasion::Write,
+            };
+            let conflicts = ChangeSet { conflicts: plan.set.conflicts.clone(), ..ChangeSet::default() };
+            let mut verdict = case.judge(own_id.clone(), &conflicts)?;
+            verdict.action = Action::new("undo", format!("{}: {}", landing.id, landing.summary));
+            verdict.satisfied.retain(|rule| rule == "merge-conflict");
+            for finding in &mut verdict.findings {
+                finding.instead = "Undo the later landings first, or take this change back by hand".to_owned();
+            }
+            self.record(&verdict, None, None)?;
+            let mut notices = Vec::new();
+            if verdict.allows() {
+                let entry = entry_for(&verdict, &plan, None, &self.layout).unwrap_or_default();
+                let entry = Landing { id: own_id.clone(), undoes: vec![landing.id.clone()], ..entry };
+                notices = self.land(&held, &plan, &Extras::default(), &bed, Receipt::new(Some(entry), None), None)?;
+            }
+            Ok(Judged { verdict, set: plan.set, notices })
+        })
+    }
+
+    fn landing_to_undo(&self, id: Option<&str>) -> Result<Landing> {
+        let ledger = self.ledger()?;
+        let Some(id) = id else { return ledger.last_undoable()?.ok_or(EngineError::NothingToUndo) };
+        if ledger.is_undone(id)? {
+            return Err(EngineError::AlreadyUndone(id.to_owned()));
+        }
+        Ok(ledger.landing(id)?.ok_or_else(|| LedgerError::NoSuchLanding(id.to_owned()))?)
+    }
+}

@@ -1,0 +1,151 @@
+//! A workspace, and its part of the state folder:
+//!
+//! ```text
+//! workspaces/NAME-HASH/     ledger.sqlite3, store/, sandboxes/, and landing/ while one is under way
+//! repositories/NAME-HASH/   what a repository's worktrees share: trust and caches
+//! ```
+
+use std::cell::OnceCell;
+use std::fs::{self, DirBuilder};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use cofferdam_ledger::Ledger;
+use cofferdam_policy::{Locations, Policy, ProjectPolicy, Sources, Untrusted};
+use cofferdam_stage::{Layout, Store};
+use tempfile::TempDir;
+
+use crate::confinement::INSIDE_VARIABLE;
+use crate::error::Doing;
+use crate::{EngineError, Result};
+
+pub struct Workspace {
+    pub(crate) locations: Locations,
+    pub(crate) layout: Layout,
+    pub(crate) folder: PathBuf,
+    pub(crate) repository_folder: PathBuf,
+    pub(crate) store: Store,
+    policy: OnceCell<Policy>,
+    ledger: OnceCell<Ledger>,
+    _temporary_state: Option<TempDir>,
+}
+
+impl Workspace {
+    /// Opens the workspace that holds `folder`, and first settles any landing that a crash interrupted.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let workspace = Self::locate(folder, Locations::from_env()?)?;
+        workspace.prepare()?;
+        Ok(workspace)
+    }
+
+    /// For judging alone. Where the state folder is out of reach, as for a git hook in a sandbox, nothing is recorded.
+    pub fn open_to_judge(folder: &Path) -> Result<Self> {
+        let mut workspace = Self::locate(folder, Locations::from_env()?)?;
+        if workspace.make_state_folder().is_err() {
+            let state = TempDir::with_prefix("cofferdam-").doing("make a temporary folder")?;
+            workspace.folder = state.path().to_owned();
+            workspace.store = Store::new(state.path().join("store"));
+            workspace._temporary_state = Some(state);
+        }
+        workspace.prepare()?;
+        Ok(workspace)
+    }
+
+    fn locate(folder: &Path, locations: Locations) -> Result<Self> {
+        let layout = Layout::discover(folder)?;
+        let repository = layout.git.as_ref().map_or(layout.root.as_path(), |git| &git.common);
+        let repository = repository.parent().filter(|_| repository.ends_with(".git")).unwrap_or(repository);
+        let folder = locations.state.join("workspaces").join(folder_name(&layout.root));
+        Ok(Self {
+            repository_folder: locations.state.join("repositories").join(folder_name(repository)),
+            store: Store::new(folder.join("store")),
+            policy: OnceCell::new(),
+            ledger: OnceCell::new(),
+            _temporary_state: None,
+            locations,
+            layout,
+            folder,
+        })
+    }
+
+    fn prepare(&self) -> Result<()> {
+        self.make_state_folder()?;
+        if self.landing().is_unfinished() {
+            self.lock()?;
+        }
+        Ok(())
+    }
+
+    fn make_state_folder(&self) -> Result<()> {
+        if self.folder.is_dir() {
+            return Ok(());
+        }
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
+        if made.is_err() && std::env::var_os(INSIDE_VARIABLE).is_some() {
+            return Err(EngineError::InsideSandbox);
+        }
+        made.doing(format_args!("make the state folder {}", self.locations.state.display()))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.layout.root
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Read on first use, so that a broken policy doesn't stand in the way of `discard` or `sandbox stop`.
+    pub fn policy(&self) -> Result<&Policy> {
+        match self.policy.get() {
+            Some(policy) => Ok(policy),
+            None => self.load_policy(ProjectPolicy::OnDisk).map(|policy| self.policy.get_or_init(|| policy)),
+        }
+    }
+
+    pub(crate) fn load_policy(&self, project: ProjectPolicy) -> Result<Policy> {
+        Ok(self.with_sources(project, Policy::load)?)
+    }
+
+    /// What the project's policy loosens that no person has accepted yet.
+    pub fn untrusted(&self) -> Result<Option<Untrusted>> {
+        Ok(self.with_sources(ProjectPolicy::OnDisk, Untrusted::find)?)
+    }
+
+    fn with_sources<T>(&self, project: ProjectPolicy, read: impl FnOnce(&Sources<'_>) -> T) -> T {
+        let trust_file = &self.repository_folder.join("trusted.toml");
+        read(&Sources { locations: &self.locations, workspace: self.root(), trust_file, project })
+    }
+
+    pub(crate) fn ledger(&self) -> Result<&Ledger> {
+        match self.ledger.get() {
+            Some(ledger) => Ok(ledger),
+            None => {
+                let ledger = Ledger::open(&self.folder.join("ledger.sqlite3"))?;
+                Ok(self.ledger.get_or_init(|| ledger))
+            }
+        }
+    }
+}
+
+/// A name that stands for `path` alone, and that a person can still recognise.
+pub(crate) fn folder_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(32).collect();
+    format!("{name}-{:.16}", blake3::hash(path.as_os_str().as_bytes()).to_hex())
+}
+
+/// The names in a state folder, sorted; none if it doesn't exist.
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+/// Short enough to type, and without letters that look alike.
+pub(crate) fn new_id() -> String {
+    const LETTERS: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
+    (0..8).map(|_| char::from(LETTERS[fastrand::usize(..LETTERS.len())])).collect()
+}
