@@ -18,7 +18,9 @@ pub(crate) struct Bed {
 
 impl Bed {
     pub fn open(layout: Layout, roots: &[PathBuf]) -> Result<Self> {
-        let open = |root: &PathBuf| Ok((layout.relative(root), Folder::open(root).doing(format_args!("open {}", root.display()))?));
+        let open = |root: &PathBuf| {
+            Ok((layout.relative(root), Folder::open(root).doing(format_args!("open {}", root.display()))?))
+        };
         Ok(Self { tree: Tree::new(roots.iter().map(open).collect::<Result<_>>()?), layout })
     }
 
@@ -36,7 +38,9 @@ impl Workspace {
     pub(crate) fn bed(&self) -> Result<Bed> {
         let mut roots = self.layout.roots();
         for place in self.policy()?.sandbox.worktrees.iter().filter(|_| self.layout.git.is_some()) {
-            let place = fs::create_dir_all(place).and_then(|()| fs::canonicalize(place)).doing(format_args!("make {}", place.display()))?;
+            let place = fs::create_dir_all(place)
+                .and_then(|()| fs::canonicalize(place))
+                .doing(format_args!("make {}", place.display()))?;
             if !roots.iter().any(|root| root.starts_with(&place) || place.starts_with(root)) {
                 roots.push(place);
             }
@@ -74,7 +78,8 @@ impl Sandbox<'_> {
 
     pub(crate) fn on_ground<T>(&self, bed: &Bed, work: impl FnOnce(&Ground<'_>) -> Result<T>) -> Result<T> {
         // A bare name counts in any folder, as it does for the built-in ones.
-        let anywhere = |glob: &String| if glob.trim_end_matches('/').contains('/') { glob.clone() } else { format!("**/{glob}") };
+        let anywhere =
+            |glob: &String| if glob.trim_end_matches('/').contains('/') { glob.clone() } else { format!("**/{glob}") };
         let listed = Globs::new(&self.workspace.policy()?.sandbox.artefacts.iter().map(anywhere).collect::<Vec<_>>())?;
         work(&Ground {
             layout: &bed.layout,

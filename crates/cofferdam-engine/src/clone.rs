@@ -13,14 +13,26 @@ use crate::error::Doing;
 use crate::{EngineError, Result, Sandbox};
 
 /// What all of a repository's worktrees share. The rest of a git folder belongs to one of them.
-const COMMON: [&str; 11] =
-    ["config", "hooks", "info", "lfs", "logs/refs", "objects", "packed-refs", "refs", "rr-cache", "shallow", "worktrees"];
+const COMMON: [&str; 11] = [
+    "config",
+    "hooks",
+    "info",
+    "lfs",
+    "logs/refs",
+    "objects",
+    "packed-refs",
+    "refs",
+    "rr-cache",
+    "shallow",
+    "worktrees",
+];
 
 impl Sandbox<'_> {
     /// Does nothing if the sandbox has its clone already.
     pub(crate) fn make_clone(&self) -> Result<()> {
         let layout = &self.workspace.layout;
-        let git = layout.git.as_ref().ok_or_else(|| EngineError::Refused("--clone needs a git repository".to_owned()))?;
+        let git =
+            layout.git.as_ref().ok_or_else(|| EngineError::Refused("--clone needs a git repository".to_owned()))?;
         let _held = self.workspace.lock()?;
         if self.is_clone() {
             return Ok(());
@@ -78,7 +90,8 @@ pub(crate) fn for_workspace(staged: &[Staged], layout: &Layout) -> Vec<Staged> {
         let is_common = COMMON.iter().any(|name| rest.starts_with(&RepoPath::from(*name)));
         Some(layout.relative(if is_common { &git.common } else { &git.own }).join(rest))
     };
-    let moved = staged.iter().map(|it| Staged { path: relocate(&it.path).unwrap_or_else(|| it.path.clone()), ..it.clone() });
+    let moved =
+        staged.iter().map(|it| Staged { path: relocate(&it.path).unwrap_or_else(|| it.path.clone()), ..it.clone() });
     let mut moved: Vec<Staged> = moved.collect();
     moved.sort_by(|a, b| a.path.cmp(&b.path));
     moved

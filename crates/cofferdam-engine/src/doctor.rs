@@ -68,7 +68,9 @@ pub fn examine(folder: &Path) -> Result<Vec<Check>> {
     });
     checks.push(match transaction {
         Ok(()) => Check::ok("transaction", "a command ran in a sandbox, and its change was staged, judged and landed"),
-        Err(error) => Check::problem("transaction", Health::Failed, error.to_string(), "start with the first failure above"),
+        Err(error) => {
+            Check::problem("transaction", Health::Failed, error.to_string(), "start with the first failure above")
+        }
     });
     checks.extend(limits());
     Ok(checks)
@@ -78,12 +80,21 @@ fn try_a_transaction() -> Result<()> {
     let scratch = tempfile::TempDir::with_prefix("cofferdam-doctor-").doing("make a temporary folder")?;
     let folder = scratch.path().canonicalize().doing("find the temporary folder")?;
     // Looks like a repository, so that none above it is taken for the workspace.
-    fs::create_dir_all(folder.join(".git/refs")).and_then(|()| fs::write(folder.join(".git/HEAD"), "ref: refs/heads/main\n")).doing("make a test folder")?;
-    fs::create_dir(folder.join("old")).and_then(|()| fs::write(folder.join("old/file"), "")).doing("make a test folder")?;
+    fs::create_dir_all(folder.join(".git/refs"))
+        .and_then(|()| fs::write(folder.join(".git/HEAD"), "ref: refs/heads/main\n"))
+        .doing("make a test folder")?;
+    fs::create_dir(folder.join("old"))
+        .and_then(|()| fs::write(folder.join("old/file"), ""))
+        .doing("make a test folder")?;
     let workspace = Workspace::open(&folder)?;
     let sandbox = workspace.sandbox(Sandbox::DEFAULT)?;
     let words = ["/bin/sh", "-c", "rm -r old && mkdir old && echo ok > new"].map(Into::into).to_vec();
-    let report = sandbox.run(&RunOptions { words, folder: folder.clone(), transaction: Some(Transaction::New), ..RunOptions::default() });
+    let report = sandbox.run(&RunOptions {
+        words,
+        folder: folder.clone(),
+        transaction: Some(Transaction::New),
+        ..RunOptions::default()
+    });
     sandbox.stop()?;
     remove_tree(&workspace.folder).and(remove_tree(&workspace.repository_folder))?;
     let report = report?;
@@ -106,17 +117,22 @@ fn kernel(release: &str, works: bool) -> Check {
 
 fn user_namespaces(setting: &dyn Fn(&str) -> Option<String>, works: bool) -> Check {
     const NAME: &str = "user namespaces";
-    let is = |name: &str, value: &str| !works && setting(&format!("/proc/sys/{}", name.replace('.', "/"))).as_deref() == Some(value);
+    let is = |name: &str, value: &str| {
+        !works && setting(&format!("/proc/sys/{}", name.replace('.', "/"))).as_deref() == Some(value)
+    };
     for (name, wanted) in [("user.max_user_namespaces", "15000"), ("kernel.unprivileged_userns_clone", "1")] {
         if is(name, "0") {
-            let fix = format!("echo {name}={wanted} | sudo tee /etc/sysctl.d/60-cofferdam.conf && sudo sysctl --system");
+            let fix =
+                format!("echo {name}={wanted} | sudo tee /etc/sysctl.d/60-cofferdam.conf && sudo sysctl --system");
             return Check::problem(NAME, Health::Failed, format!("turned off by {name}=0"), fix);
         }
     }
     if is("kernel.apparmor_restrict_unprivileged_userns", "1") {
         let program = std::env::current_exe().unwrap_or_default();
         let profile = APPARMOR_PROFILE.replace("/usr/{,local/}bin/cofferdam", &format!("\"{}\"", program.display()));
-        let fix = format!("sudo tee /etc/apparmor.d/cofferdam <<'END'\n{profile}END\nsudo apparmor_parser -r /etc/apparmor.d/cofferdam");
+        let fix = format!(
+            "sudo tee /etc/apparmor.d/cofferdam <<'END'\n{profile}END\nsudo apparmor_parser -r /etc/apparmor.d/cofferdam"
+        );
         return Check::problem(NAME, Health::Failed, "AppArmor grants them only to programs that have a profile", fix);
     }
     Check::ok(NAME, if works { "available" } else { "no setting of this machine turns them off" })
@@ -129,7 +145,12 @@ fn container(works: bool) -> Option<Check> {
                --security-opt systempaths=unconfined, and put $XDG_STATE_HOME on a volume";
     is_container.then(|| match works {
         true => Check::ok("container", "this container allows a sandbox inside it"),
-        false => Check::problem("container", Health::Failed, "by default a container forbids namespaces and a new /proc", fix),
+        false => Check::problem(
+            "container",
+            Health::Failed,
+            "by default a container forbids namespaces and a new /proc",
+            fix,
+        ),
     })
 }
 
@@ -139,9 +160,12 @@ fn state_folder(state: &Path, works: bool) -> Check {
     let kind = state.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok()).map(|found| found.f_type);
     let shown = state.display();
     match UNFIT_FOR_STATE.iter().find(|(magic, _)| Some(*magic) == kind) {
-        Some((_, name)) if !works => Check::problem(NAME, Health::Failed, format!("{shown} is on {name}, which cannot hold an overlay"), FIX),
+        Some((_, name)) if !works => {
+            Check::problem(NAME, Health::Failed, format!("{shown} is on {name}, which cannot hold an overlay"), FIX)
+        }
         _ if kind == Some(TMPFS) => {
-            let detail = format!("{shown} is in memory: it is lost on restart, and before Linux 6.6 cannot hold an overlay");
+            let detail =
+                format!("{shown} is in memory: it is lost on restart, and before Linux 6.6 cannot hold an overlay");
             Check::problem(NAME, Health::Warning, detail, FIX)
         }
         _ if !state.is_dir() => Check::problem(NAME, Health::Failed, format!("{shown} cannot be made"), FIX),
@@ -158,7 +182,10 @@ fn limits() -> [Check; 3] {
     [
         Check::ok("max_processes", processes),
         Check::ok("max_memory", format!("enforced {WATCHED}")),
-        Check::ok("max_staged", "enforced by the keeper, which looks up to 4 times a second, and again before a landing"),
+        Check::ok(
+            "max_staged",
+            "enforced by the keeper, which looks up to 4 times a second, and again before a landing",
+        ),
     ]
 }
 

@@ -41,7 +41,9 @@ pub enum EngineError {
     Refused(String),
     #[error("the sandbox's keeper does not answer; its log is {0}. `cofferdam sandbox stop` ends it")]
     KeeperSilent(String),
-    #[error("{cause}\nNothing landed. The change is kept as {id}: see `cofferdam run --amend {id}` and `cofferdam discard --id {id}`")]
+    #[error(
+        "{cause}\nNothing landed. The change is kept as {id}: see `cofferdam run --amend {id}` and `cofferdam discard --id {id}`"
+    )]
     Kept { id: String, cause: Box<EngineError> },
 }
 

@@ -59,7 +59,9 @@ impl Survey {
         while let Some(path) = pending.pop_front().filter(|_| Instant::now() < deadline && survey.can_be_copied()) {
             let Ok(Some(folder)) = tree.folder(&path) else { continue };
             for (name, file_type) in folder.list().unwrap_or_default() {
-                if let Some(stat) = folder.stat(&name).ok().flatten().filter(|stat| is_foreign(stat) && is_writable(stat)) {
+                if let Some(stat) =
+                    folder.stat(&name).ok().flatten().filter(|stat| is_foreign(stat) && is_writable(stat))
+                {
                     survey.paths.insert(path.join(&name));
                     survey.bytes += stat.st_size.unsigned_abs();
                 }

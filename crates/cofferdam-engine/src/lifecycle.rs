@@ -92,7 +92,9 @@ impl Sandbox<'_> {
         // Sealing records the bases, which the copy needs.
         staging.snapshot(&lock)?.whole()?;
         match fs::create_dir(&fork.folder) {
-            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => return Err(EngineError::SandboxExists(fork.name)),
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                return Err(EngineError::SandboxExists(fork.name));
+            }
             made => made.doing("make the sandbox's folder")?,
         }
         let copy = || {

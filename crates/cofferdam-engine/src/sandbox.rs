@@ -68,7 +68,11 @@ impl<'w> Sandbox<'w> {
 
     /// A mistyped name must not pass for a sandbox with nothing in it.
     pub fn existing(self) -> Result<Self> {
-        if self.folder.is_dir() || self.name == Self::DEFAULT { Ok(self) } else { Err(EngineError::NoSuchSandbox(self.name)) }
+        if self.folder.is_dir() || self.name == Self::DEFAULT {
+            Ok(self)
+        } else {
+            Err(EngineError::NoSuchSandbox(self.name))
+        }
     }
 
     /// The stage that plain `run` commands share.

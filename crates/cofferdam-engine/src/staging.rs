@@ -54,13 +54,15 @@ impl Staging<'_> {
         Ok((self.preview(&snapshot)?, self.warnings()?))
     }
 
-    /// Drops what is staged, and ends the processes that use it.
-    pub fn discard(&self) -> Result<()> {
+    /// Drops what is staged, and ends the processes that use it. Returns whether there was anything.
+    pub fn discard(&self) -> Result<bool> {
         let _lock = self.lock()?;
         if let Some(keeper) = self.sandbox.keeper()? {
             keeper.evict(self.stage.path())?;
         }
-        Ok(if self.id.is_some() { self.stage.remove() } else { self.stage.clear() }?)
+        let had_content = !self.stage.is_untouched();
+        if self.id.is_some() { self.stage.remove() } else { self.stage.clear() }?;
+        Ok(had_content)
     }
 
     /// For a caller that does not hold the workspace's lock.
@@ -85,7 +87,8 @@ impl Staging<'_> {
 
     pub(crate) fn snapshot(&self, lock: &StageLock) -> Result<Snapshot> {
         let tenure = self.sandbox.keeper()?.map(|keeper| keeper.tenure(self.stage.path())).transpose()?.flatten();
-        let Tenure { start, is_live } = tenure.unwrap_or_else(|| Tenure { start: self.stage.fallback_start(), is_live: false });
+        let Tenure { start, is_live } =
+            tenure.unwrap_or_else(|| Tenure { start: self.stage.fallback_start(), is_live: false });
         if let Some(limit) = self.sandbox.workspace.policy()?.sandbox.max_staged {
             let held = self.stage.activity(true).bytes;
             if held > limit {

@@ -23,7 +23,8 @@ impl Sandbox<'_> {
     fn sweep(&self) -> Result<()> {
         let is_unused = is_older(&self.folder, UNUSED_SANDBOX);
         for staging in self.transactions()?.iter().filter(|staging| is_older(staging.stage.path(), DAY)) {
-            let is_in_use = self.keeper()?.map(|keeper| keeper.tenure(staging.stage.path())).transpose()?.flatten().is_some();
+            let is_in_use =
+                self.keeper()?.map(|keeper| keeper.tenure(staging.stage.path())).transpose()?.flatten().is_some();
             if !is_in_use && staging.unlanded() == 0 {
                 staging.stage.remove()?;
             }
@@ -45,5 +46,7 @@ impl Sandbox<'_> {
 }
 
 fn is_older(path: &Path, age: Duration) -> bool {
-    fs::metadata(path).and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|passed| passed > age))
+    fs::metadata(path)
+        .and_then(|found| found.modified())
+        .is_ok_and(|time| time.elapsed().is_ok_and(|passed| passed > age))
 }

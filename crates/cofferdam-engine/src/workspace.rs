@@ -34,14 +34,14 @@ pub struct Workspace {
 impl Workspace {
     /// Opens the workspace that holds `folder`, and first settles any landing that a crash interrupted.
     pub fn open(folder: &Path) -> Result<Self> {
-        let workspace = Self::locate(folder, Locations::from_env()?)?;
+        let workspace = Self::locate(folder)?;
         workspace.prepare()?;
         Ok(workspace)
     }
 
     /// For judging alone. Where the state folder is out of reach, as for a git hook in a sandbox, nothing is recorded.
     pub fn open_to_judge(folder: &Path) -> Result<Self> {
-        let mut workspace = Self::locate(folder, Locations::from_env()?)?;
+        let mut workspace = Self::locate(folder)?;
         if workspace.make_state_folder().is_err() {
             let state = TempDir::with_prefix("cofferdam-").doing("make a temporary folder")?;
             workspace.folder = state.path().to_owned();
@@ -52,7 +52,9 @@ impl Workspace {
         Ok(workspace)
     }
 
-    fn locate(folder: &Path, locations: Locations) -> Result<Self> {
+    /// Only works out where things are. The keeper uses this, since it must never wait for a lock.
+    pub fn locate(folder: &Path) -> Result<Self> {
+        let locations = Locations::from_env()?;
         let layout = Layout::discover(folder)?;
         let repository = layout.git.as_ref().map_or(layout.root.as_path(), |git| &git.common);
         let repository = repository.parent().filter(|_| repository.ends_with(".git")).unwrap_or(repository);

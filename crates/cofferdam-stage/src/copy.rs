@@ -32,7 +32,14 @@ pub(crate) fn copy(from: &Folder, name: &[u8], to: &Folder, new_name: &[u8], mar
     copy_at_depth(from, name, to, new_name, marks, 0)
 }
 
-fn copy_at_depth(from: &Folder, name: &[u8], to: &Folder, new_name: &[u8], marks: Marks, depth: usize) -> io::Result<()> {
+fn copy_at_depth(
+    from: &Folder,
+    name: &[u8],
+    to: &Folder,
+    new_name: &[u8],
+    marks: Marks,
+    depth: usize,
+) -> io::Result<()> {
     let Some(stat) = from.stat(name)? else { return Ok(()) };
     let mode = Mode::from_raw_mode(stat.st_mode & 0o777);
     match kind(&stat) {

@@ -17,15 +17,6 @@ pub enum StageError {
     Special { path: RepoPath, kind: &'static str },
     #[error("{0} is outside the workspace")]
     Outside(RepoPath),
-    #[error("cannot read the patch: {0}")]
-    BadPatch(String),
-    #[error("the patch does not apply: {path} {problem}")]
-    UnfitPatch { path: RepoPath, problem: String },
-}
-
-impl StageError {
-    pub(crate) fn unfit(path: &RepoPath, problem: impl Into<String>) -> Self {
-        Self::UnfitPatch { path: path.clone(), problem: problem.into() }
     #[error("{0} is hidden from the sandbox, so nothing can land there; remove it from the stage")]
     Hidden(RepoPath),
     #[error("the stage has folders nested more than {DEEPEST} deep, in {0}; remove them")]
@@ -38,9 +29,17 @@ impl StageError {
     Damaged { path: String, cause: serde_json::Error },
     #[error("{0} was written by a newer cofferdam; please upgrade")]
     TooNew(String),
+    #[error("cannot read the patch: {0}")]
+    BadPatch(String),
+    #[error("the patch does not apply: {path} {problem}")]
+    UnfitPatch { path: RepoPath, problem: String },
 }
 
 impl StageError {
+    pub(crate) fn unfit(path: &RepoPath, problem: impl Into<String>) -> Self {
+        Self::UnfitPatch { path: path.clone(), problem: problem.into() }
+    }
+
     /// Blames a failed system call on the path that the user knows.
     pub(crate) fn about(self, action: &'static str, path: &RepoPath) -> Self {
         match self {

@@ -32,7 +32,11 @@ pub(crate) fn environment(name: &str, policy: &SandboxPolicy) -> Vec<(OsString, 
     filter(std::env::vars_os(), name, &policy.pass_env)
 }
 
-fn filter(host: impl Iterator<Item = (OsString, OsString)>, sandbox: &str, passed: &[String]) -> Vec<(OsString, OsString)> {
+fn filter(
+    host: impl Iterator<Item = (OsString, OsString)>,
+    sandbox: &str,
+    passed: &[String],
+) -> Vec<(OsString, OsString)> {
     let mut git_settings = 0;
     let mut inside = Vec::new();
     for (name, mut value) in host {
@@ -67,7 +71,8 @@ fn filter(host: impl Iterator<Item = (OsString, OsString)>, sandbox: &str, passe
 
 fn has_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let is_secret = |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
+    let is_secret =
+        |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
     !name.starts_with("GIT_CONFIG_KEY_")
         && (name.split(|c: char| !c.is_ascii_alphabetic()).any(is_secret)
             || name.starts_with("OP_SESSION")
@@ -93,7 +98,14 @@ mod tests {
 
     #[test]
     fn secrets_stay_outside() {
-        for name in ["GITHUB_TOKEN", "AWS_ACCESS_KEY_ID", "PGPASSWORD", "npm_config__authToken", "DATABASE_URL", "SSH_AUTH_SOCK"] {
+        for name in [
+            "GITHUB_TOKEN",
+            "AWS_ACCESS_KEY_ID",
+            "PGPASSWORD",
+            "npm_config__authToken",
+            "DATABASE_URL",
+            "SSH_AUTH_SOCK",
+        ] {
             assert!(!passes(name, "x"), "{name}");
         }
         assert!(!passes("CACHE", "redis://app:hunter2@cache.example.test/0"));
@@ -101,7 +113,9 @@ mod tests {
 
     #[test]
     fn names_that_only_resemble_secrets_pass() {
-        for name in ["PWD", "GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "KEYTIMEOUT", "GOPRIVATE", "PATH", "LISTED_TOKEN"] {
+        for name in
+            ["PWD", "GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "KEYTIMEOUT", "GOPRIVATE", "PATH", "LISTED_TOKEN"]
+        {
             assert!(passes(name, "x"), "{name}");
         }
         assert!(passes("REMOTE", "ssh://git@git.example.test:22/shop"));

@@ -155,7 +155,10 @@ fn moved<'a>(variables: &'a [(&str, &str)]) -> impl Iterator<Item = PathBuf> + '
 fn homes(home: &Path) -> Vec<PathBuf> {
     let uid = rustix::process::getuid().as_raw().to_string();
     let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
-    let own = accounts.lines().map(|line| line.split(':')).find_map(|mut fields| (fields.nth(2)? == uid).then(|| fields.nth(2))?);
+    let own = accounts
+        .lines()
+        .map(|line| line.split(':'))
+        .find_map(|mut fields| (fields.nth(2)? == uid).then(|| fields.nth(2))?);
     let own = own.map(Path::new).filter(|own| *own != home && own.parent().is_some() && own.is_dir());
     [home].into_iter().chain(own).map(Path::to_owned).collect()
 }

@@ -72,7 +72,11 @@ pub fn run_chore(sandbox: &Sandbox<'_>, words: &[String]) -> Result<Option<Strin
         Err(error) => error.to_string(),
     };
     let told = &told[..told.floor_char_boundary(LONGEST_NOTICE)];
-    Ok(Some(format!("what a background process wrote has not landed: {}. See `cofferdam diff{}`", printable(told), staging.flag())))
+    Ok(Some(format!(
+        "what a background process wrote has not landed: {}. See `cofferdam diff{}`",
+        printable(told),
+        staging.flag()
+    )))
 }
 
 /// Returns why a change that was due to land did not.
@@ -90,8 +94,10 @@ fn settle(staging: &Staging<'_>, chore: &str) -> Result<Option<String>> {
     let command = staging.about()?.command;
     let purpose = Purpose { id: &new_id(), occasion: Occasion::Write, command: command.as_deref() };
     let verdict = staging.land(None, purpose)?.verdict;
-    Ok(verdict.findings.iter().find(|finding| finding.decision == verdict.decision).map(|finding| match &finding.path {
-        Some(path) => format!("{path}: {} [{}]", finding.message, finding.rule),
-        None => format!("{} [{}]", finding.message, finding.rule),
+    Ok(verdict.findings.iter().find(|finding| finding.decision == verdict.decision).map(|finding| {
+        match &finding.path {
+            Some(path) => format!("{path}: {} [{}]", finding.message, finding.rule),
+            None => format!("{} [{}]", finding.message, finding.rule),
+        }
     }))
 }

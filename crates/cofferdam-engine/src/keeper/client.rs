@@ -41,7 +41,12 @@ impl Sandbox<'_> {
     }
 
     /// Gets a view for a command, starting the keeper if need be.
-    pub(crate) fn admit(&self, entry: &Entry, lifeline: &Channel, index: Option<&File>) -> Result<(Connection, Admission, Vec<OwnedFd>)> {
+    pub(crate) fn admit(
+        &self,
+        entry: &Entry,
+        lifeline: &Channel,
+        index: Option<&File>,
+    ) -> Result<(Connection, Admission, Vec<OwnedFd>)> {
         let request = Request::Enter(Box::new(entry.clone()));
         let descriptors: Vec<BorrowedFd<'_>> = [lifeline.as_fd()].into_iter().chain(index.map(AsFd::as_fd)).collect();
         let (deadline, mut starts) = (Instant::now() + PATIENCE, 0);

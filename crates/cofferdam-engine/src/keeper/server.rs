@@ -116,7 +116,8 @@ pub fn serve(sandbox: &Sandbox<'_>) -> Result<()> {
 fn detach() -> Result<(Listener, File)> {
     cofferdam_sandbox::close_inherited()?;
     let take = || {
-        let (listener, lock) = (rustix::stdio::stdin().try_clone_to_owned()?, rustix::stdio::stdout().try_clone_to_owned()?);
+        let (listener, lock) =
+            (rustix::stdio::stdin().try_clone_to_owned()?, rustix::stdio::stdout().try_clone_to_owned()?);
         let nothing = File::options().read(true).write(true).open("/dev/null")?;
         rustix::stdio::dup2_stdin(&nothing).and(rustix::stdio::dup2_stdout(&nothing))?;
         rustix::process::setsid()?;
@@ -142,7 +143,8 @@ impl Keeper<'_> {
             sources.extend(self.enclosure.iter().map(|(enclosure, _)| (Source::Shutdown, enclosure.as_fd())));
         }
         let mut polled: Vec<PollFd<'_>> = sources.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)).collect();
-        let tick = Timespec::try_from(if self.tenancies.is_empty() { IDLE_TICK.min(self.idle) } else { BUSY_TICK }).ok();
+        let tick =
+            Timespec::try_from(if self.tenancies.is_empty() { IDLE_TICK.min(self.idle) } else { BUSY_TICK }).ok();
         rustix::io::retry_on_intr(|| poll(&mut polled, tick.as_ref()))?;
         let ready = sources.iter().zip(&polled).filter(|(_, fd)| !fd.revents().is_empty());
         Ok(ready.map(|((source, _), _)| *source).collect())
@@ -185,11 +187,16 @@ impl Keeper<'_> {
             },
             Request::Tenure(stage) => self.tell_tenure(&stage, channel),
             Request::Evict(stage) => {
-                self.tenancies.iter_mut().filter(|it| it.is_on(&stage)).for_each(|it| it.end_all("its stage was discarded"));
+                self.tenancies
+                    .iter_mut()
+                    .filter(|it| it.is_on(&stage))
+                    .for_each(|it| it.end_all("its stage was discarded"));
                 client.evicts = Some(stage);
                 Ok(())
             }
-            Request::SetPaused(is_paused) => channel.send(&self.set_paused(is_paused).map_or_else(Reply::Failed, |()| Reply::Done)),
+            Request::SetPaused(is_paused) => {
+                channel.send(&self.set_paused(is_paused).map_or_else(Reply::Failed, |()| Reply::Done))
+            }
             Request::Presence => channel.send(&Reply::Presence(self.presence())),
         };
         match answered {
@@ -207,7 +214,8 @@ impl Keeper<'_> {
         (self.limits, self.idle, self.expires) = (entry.limits, entry.idle, entry.expires.or(self.expires));
         let mut descriptors = descriptors.into_iter();
         let lifeline = Lifeline(descriptors.next().ok_or(SandboxError::Gone)?.into());
-        let start = Arc::new(Start { moment: entry.moment, index: descriptors.next().map(File::from), is_foreground: true });
+        let start =
+            Arc::new(Start { moment: entry.moment, index: descriptors.next().map(File::from), is_foreground: true });
         let (enclosure, _) = self.enclosure.as_ref().ok_or(SandboxError::Gone)?;
         enclosure.refresh()?;
 
@@ -224,7 +232,8 @@ impl Keeper<'_> {
             }
         };
         let refreshed = if tenancy.is_live() { tenancy.premises.view.refresh() } else { Ok(()) };
-        let admission = Admission { sealed: enclosure.sealed_folders().to_vec(), notices: std::mem::take(&mut self.notices) };
+        let admission =
+            Admission { sealed: enclosure.sealed_folders().to_vec(), notices: std::mem::take(&mut self.notices) };
         let keys = enclosure.keys(&tenancy.premises.view);
         let is_admitted = refreshed.is_ok() && channel.send_with(&Reply::Admitted(admission), &keys).is_ok();
         if is_admitted {
@@ -255,7 +264,9 @@ impl Keeper<'_> {
             Some((enclosure, setup)) if *setup != entry.setup || enclosure.is_outdated() => self.close(),
             Some(_) => {}
         }
-        if let Some(lower) = entry.mounts.first().filter(|lower| lower.source != self.layout.root || self.layout.git.is_none()) {
+        if let Some(lower) =
+            entry.mounts.first().filter(|lower| lower.source != self.layout.root || self.layout.git.is_none())
+        {
             self.layout = Layout::discover(&lower.source)?;
         }
         Ok(self.closing_since.is_none())
@@ -275,7 +286,8 @@ impl Keeper<'_> {
             return channel.send(&Reply::Tenure(None));
         };
         let start = tenancy.premises.start();
-        let occupancy = Occupancy { moment: start.moment, is_foreground: start.is_foreground, is_live: tenancy.is_live() };
+        let occupancy =
+            Occupancy { moment: start.moment, is_foreground: start.is_foreground, is_live: tenancy.is_live() };
         channel.send_with(&Reply::Tenure(Some(occupancy)), start.index.as_ref().map(AsFd::as_fd).as_slice())
     }
 
@@ -299,7 +311,9 @@ impl Keeper<'_> {
     fn tend(&mut self, lock: &File) {
         for tenancy in &mut self.tenancies {
             let notice = tenancy.tend(self.sandbox, &self.layout, self.limits.staged);
-            if let Some(notice) = notice.filter(|notice| !self.notices.contains(notice) && self.notices.len() < MOST_NOTICES) {
+            if let Some(notice) =
+                notice.filter(|notice| !self.notices.contains(notice) && self.notices.len() < MOST_NOTICES)
+            {
                 self.notices.push(notice);
             }
         }
@@ -307,14 +321,17 @@ impl Keeper<'_> {
             self.janitor.remove(over.premises);
         }
         for client in self.clients.values_mut() {
-            let is_free = |stage: &mut PathBuf| !self.tenancies.iter().any(|tenancy| tenancy.is_on(stage) && tenancy.is_live());
+            let is_free =
+                |stage: &mut PathBuf| !self.tenancies.iter().any(|tenancy| tenancy.is_on(stage) && tenancy.is_live());
             if client.evicts.take_if(is_free).is_some() {
                 let _ = client.channel.send(&Reply::Done);
             }
         }
         if let Some((enclosure, setup)) = &self.enclosure {
             self.watcher.attend(&self.tenancies, self.sandbox, &self.layout, &setup.hidden);
-            if let Some(reason) = self.tenancies.iter().any(Tenancy::is_live).then(|| self.limits.breach(enclosure)).flatten() {
+            if let Some(reason) =
+                self.tenancies.iter().any(Tenancy::is_live).then(|| self.limits.breach(enclosure)).flatten()
+            {
                 self.tenancies.iter_mut().for_each(|tenancy| tenancy.end_all(&reason));
             }
         }
@@ -324,7 +341,10 @@ impl Keeper<'_> {
             self.last_busy = Instant::now();
         }
         let is_removed = rustix::fs::fstat(lock).is_ok_and(|stat| stat.st_nlink == 0);
-        if is_removed || self.last_busy.elapsed() > self.idle || self.expires.is_some_and(|end| end <= SystemTime::now()) {
+        if is_removed
+            || self.last_busy.elapsed() > self.idle
+            || self.expires.is_some_and(|end| end <= SystemTime::now())
+        {
             self.close();
         }
     }
@@ -367,6 +387,7 @@ impl Limits {
         let processes = self.processes.filter(|&limit| usage.processes > limit);
         memory
             .map(|limit| format!("the sandbox used more memory than the policy's `max_memory` of {}", ByteSize(limit)))
-            .or(processes.map(|limit| format!("the sandbox had more processes than the policy's `max_processes` of {limit}")))
+            .or(processes
+                .map(|limit| format!("the sandbox had more processes than the policy's `max_processes` of {limit}")))
     }
 }

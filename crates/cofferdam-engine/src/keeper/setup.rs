@@ -41,11 +41,13 @@ impl Setup {
     pub(super) fn spec(&self, sandbox: &Sandbox<'_>) -> Result<Spec> {
         let temporary = |name: &str| {
             let folder = sandbox.folder.join(name);
-            let made = fs::create_dir_all(&folder).and_then(|()| fs::set_permissions(&folder, Permissions::from_mode(0o1777)));
+            let made =
+                fs::create_dir_all(&folder).and_then(|()| fs::set_permissions(&folder, Permissions::from_mode(0o1777)));
             made.map(|()| folder).doing("make the sandbox's temporary folder")
         };
         let (own, all) = (sandbox.caches(), sandbox.caches_of_repository());
-        let peers: Vec<PathBuf> = names_in(&all).iter().map(|name| all.join(name)).filter(|peer| *peer != own).collect();
+        let peers: Vec<PathBuf> =
+            names_in(&all).iter().map(|name| all.join(name)).filter(|peer| *peer != own).collect();
         let cache = |folder: &PathBuf| {
             let name = folder_name(folder);
             let peers = peers.iter().map(|peer| peer.join(&name)).filter(|upper| upper.is_dir()).take(MOST_PEERS);

@@ -35,7 +35,15 @@ pub(super) struct Premises {
 
 impl Premises {
     pub fn new(view: View, mounts: Vec<Mount>, stage: Option<Stage>, start: Arc<Start>) -> Self {
-        Self { view, mounts, stage, began: start.moment, is_watched: false.into(), is_live: true.into(), start: Mutex::new(start) }
+        Self {
+            view,
+            mounts,
+            stage,
+            began: start.moment,
+            is_watched: false.into(),
+            is_live: true.into(),
+            start: Mutex::new(start),
+        }
     }
 
     /// The start of the oldest command whose writes may not be sealed yet.
@@ -133,7 +141,9 @@ impl Tenancy {
         self.is_unsealed = self.is_live() && !self.remove_stage && self.premises.stage.is_some();
         match self.foreground.first() {
             Some((_, oldest)) => self.premises.set_start(oldest.clone()),
-            None if self.is_unsealed => self.background_start(layout).into_iter().for_each(|start| self.premises.set_start(Arc::new(start))),
+            None if self.is_unsealed => {
+                self.background_start(layout).into_iter().for_each(|start| self.premises.set_start(Arc::new(start)))
+            }
             None => {}
         }
         true

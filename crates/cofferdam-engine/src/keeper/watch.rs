@@ -77,18 +77,23 @@ impl<'a> Watch<'a> {
             return;
         }
         for (name, kind) in folder.list().unwrap_or_default() {
-            let is_changed = |since: Moment| folder.stat(&name).ok().flatten().is_some_and(|stat| since.precedes(&Identity::from(&stat)));
+            let is_changed = |since: Moment| {
+                folder.stat(&name).ok().flatten().is_some_and(|stat| since.precedes(&Identity::from(&stat)))
+            };
             if since.is_some_and(is_changed) {
                 edits.note(path.join(&name), true);
             }
-            if kind.is_dir() && let Ok(Some(child)) = folder.folder(&name) {
+            if kind.is_dir()
+                && let Ok(Some(child)) = folder.folder(&name)
+            {
                 self.walk(&child, &path.join(name), since, edits);
             }
         }
     }
 
     fn is_build_folder(&self, path: &RepoPath) -> bool {
-        let is_ignored = || git::Ignores::new(self.layout, Box::new(|path| self.tree.read(path))).is_ignored(path, true);
+        let is_ignored =
+            || git::Ignores::new(self.layout, Box::new(|path| self.tree.read(path))).is_ignored(path, true);
         is_artefact_name(path.name()) && (self.layout.git.is_none() || is_ignored().unwrap_or(true))
     }
 
@@ -113,7 +118,8 @@ impl<'a> Watch<'a> {
             }
             edits.note(path, flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB));
         }
-        let is_inside_build_folder = |watch: &Self, path: &RepoPath| path.parent().is_some_and(|up| watch.is_build_folder(&up));
+        let is_inside_build_folder =
+            |watch: &Self, path: &RepoPath| path.parent().is_some_and(|up| watch.is_build_folder(&up));
         for path in new_folders {
             if let (false, Ok(Some(folder))) = (is_inside_build_folder(self, &path), self.tree.folder(&path)) {
                 self.walk(&folder, &path, Some(Moment(i64::MIN)), &mut edits);

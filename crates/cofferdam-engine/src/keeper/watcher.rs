@@ -42,7 +42,11 @@ impl Watcher {
             }
             self.attended.push(weak.clone());
             let roots: Vec<PathBuf> = premises.mounts.iter().map(|mount| mount.source.clone()).collect();
-            if self.thread.as_ref().is_some_and(|(queue, watched)| *watched == roots && queue.send(weak.clone()).is_ok()) {
+            if self
+                .thread
+                .as_ref()
+                .is_some_and(|(queue, watched)| *watched == roots && queue.send(weak.clone()).is_ok())
+            {
                 continue;
             }
             let (queue, arrivals) = mpsc::channel();
@@ -99,7 +103,8 @@ impl Relay {
                 listeners.push(Listener { premises, is_caught_up: false });
             }
 
-            let must_scan = std::mem::take(&mut watch.has_overflowed) || (watch.is_deaf && last_scan.elapsed() > SCAN_INTERVAL);
+            let must_scan =
+                std::mem::take(&mut watch.has_overflowed) || (watch.is_deaf && last_scan.elapsed() > SCAN_INTERVAL);
             for listener in &mut listeners {
                 let Some(premises) = listener.premises.upgrade() else { continue };
                 // A refresh is all that the others need, and a scan of a large tree is not free.
@@ -112,7 +117,10 @@ impl Relay {
             }
             if let Some(edits) = watch.next(TICK) {
                 let edits = edits.in_order(&self.bed.tree);
-                listeners.iter().filter_map(|it| it.premises.upgrade()).for_each(|premises| self.show(&premises, &edits));
+                listeners
+                    .iter()
+                    .filter_map(|it| it.premises.upgrade())
+                    .for_each(|premises| self.show(&premises, &edits));
             }
         }
     }
@@ -127,7 +135,9 @@ impl Relay {
     }
 
     fn mirror(&self, premises: &Premises, edits: &[HostEdit], is_watched: bool) -> Result<()> {
-        let Some(stage) = premises.stage.as_ref().filter(|stage| !edits.is_empty() && (is_watched || !stage.is_untouched())) else {
+        let Some(stage) =
+            premises.stage.as_ref().filter(|stage| !edits.is_empty() && (is_watched || !stage.is_untouched()))
+        else {
             return Ok(());
         };
         let Some(lock) = stage.lock()?.filter(|_| premises.is_live.load(Ordering::Relaxed)) else { return Ok(()) };
@@ -135,7 +145,8 @@ impl Relay {
         let roots = mounted.map(|((name, _), root)| Ok((name.clone(), Folder::from(root.try_clone()?))));
         let view = &Tree::new(roots.collect::<std::io::Result<_>>().doing("open a view")?);
         let (Bed { layout, tree }, start) = (&self.bed, &premises.start());
-        let ground = &Ground { layout, lower: tree, store: &self.store, hidden: &self.hidden, is_listed_artefact: &|_| false };
+        let ground =
+            &Ground { layout, lower: tree, store: &self.store, hidden: &self.hidden, is_listed_artefact: &|_| false };
         Ok(stage.mirror(&lock, &Mirror { ground, start, view, is_watched }, edits)?)
     }
 }

@@ -23,7 +23,8 @@ impl Staging<'_> {
             staged = clone::for_workspace(&staged, &workspace.layout);
         }
         // A commit can't hold ignored files, and they must not vanish with the stage.
-        let ignored = staged.iter().filter(|it| it.ignored && it.after.as_ref().is_some_and(|after| !after.is_folder())).count();
+        let ignored =
+            staged.iter().filter(|it| it.ignored && it.after.as_ref().is_some_and(|after| !after.is_folder())).count();
         let keeps_stage = ignored > 0 || snapshot.is_live;
         let destination = workspace.bed()?;
         retrying(|| {
@@ -34,9 +35,19 @@ impl Staging<'_> {
                 let disposal = if self.id.is_some() { Disposal::Remove } else { Disposal::Clear };
                 let entry = entry_for(&verdict, &plan, purpose.command, &workspace.layout);
                 let receipt = Receipt::new(entry, (!keeps_stage).then_some((disposal, &self.stage)));
-                notices.extend(workspace.land(&held, &plan, &Extras::default(), &destination, receipt, Some((&self.stage, &lock)))?);
+                notices.extend(workspace.land(
+                    &held,
+                    &plan,
+                    &Extras::default(),
+                    &destination,
+                    receipt,
+                    Some((&self.stage, &lock)),
+                )?);
                 if ignored > 0 {
-                    notices.push(format!("the stage is kept, for {} that no commit can hold", count(ignored as u64, "ignored file")));
+                    notices.push(format!(
+                        "the stage is kept, for {} that no commit can hold",
+                        count(ignored as u64, "ignored file")
+                    ));
                 }
             }
             Ok(Judged { verdict, set: plan.set, notices: std::mem::take(&mut notices) })

@@ -39,10 +39,16 @@ impl Receipt {
 }
 
 /// The ledger's entry for a landing; none if nothing lands.
-pub(crate) fn entry_for(verdict: &Verdict, plan: &Plan, command: Option<&str>, layout: &Layout) -> Option<cofferdam_ledger::Landing> {
+pub(crate) fn entry_for(
+    verdict: &Verdict,
+    plan: &Plan,
+    command: Option<&str>,
+    layout: &Layout,
+) -> Option<cofferdam_ledger::Landing> {
     // The repository's objects stay when a landing is undone.
     let own_git = layout.git.as_ref().map(|git| layout.relative(&git.common));
-    let is_own_object = |edit: &&Change| own_git.as_ref().is_some_and(|git| edit.path.starts_with(git)) && git::is_object(&edit.path);
+    let is_own_object =
+        |edit: &&Change| own_git.as_ref().is_some_and(|git| edit.path.starts_with(git)) && git::is_object(&edit.path);
     (!plan.edits.is_empty() || plan.set.artefacts > 0).then(|| cofferdam_ledger::Landing {
         id: verdict.id.clone(),
         summary: command.unwrap_or(&verdict.action.summary).to_owned(),
@@ -94,7 +100,8 @@ impl Workspace {
     ) -> Result<Vec<String>> {
         let landing = self.landing();
         let Landed { receipt, shortfalls } = landing.land(plan, extras, &bed.destination(&self.store), receipt)?;
-        let mut notices: Vec<String> = shortfalls.iter().map(|error| format!("an artefact did not land: {error}")).collect();
+        let mut notices: Vec<String> =
+            shortfalls.iter().map(|error| format!("an artefact did not land: {error}")).collect();
         // The change has landed whatever happens now, and the journal has the next command try again.
         if let Err(error) = self.follow_up(receipt, stage).and_then(|()| Ok(landing.close()?)) {
             notices.push(format!("the change landed, but the next command has to finish recording it: {error}"));

@@ -21,9 +21,12 @@ pub(super) fn into_private_folders(workspace: &Workspace, bed: &Bed, landed: &In
         absolute @ [b'/', ..] => Path::new(OsStr::from_bytes(absolute)).to_owned(),
         _ => workspace.layout.absolute(&link.parent().unwrap_or_default().join(target)),
     };
-    let is_private = |path: &Path| !path.starts_with(workspace.root()) && private.iter().any(|folder| path.starts_with(folder));
-    let mut dangling =
-        landed.links.iter().filter(|(link, target)| is_private(&leads_to(link, target)) && !bed.layout.absolute(link).exists());
+    let is_private =
+        |path: &Path| !path.starts_with(workspace.root()) && private.iter().any(|folder| path.starts_with(folder));
+    let mut dangling = landed
+        .links
+        .iter()
+        .filter(|(link, target)| is_private(&leads_to(link, target)) && !bed.layout.absolute(link).exists());
     Ok(dangling.next().map(|(link, target)| {
         let others = match dangling.count() {
             0 => String::new(),

@@ -69,7 +69,8 @@ impl Staging<'_> {
             let verdict = self.judge(&plan.set, &destination, &repository, purpose)?;
             let mut notices = Vec::new();
             if verdict.allows() {
-                let landing = Delivery { staging: self, held: &held, lock: &lock, snapshot: &snapshot, inventory: &inventory };
+                let landing =
+                    Delivery { staging: self, held: &held, lock: &lock, snapshot: &snapshot, inventory: &inventory };
                 notices = landing.make(&plan, &destination, &verdict, purpose)?;
                 notices.extend(links::into_private_folders(workspace, &snapshot.bed, &inventory)?);
             }
@@ -82,7 +83,10 @@ impl Staging<'_> {
         let to = destination.destination(&workspace.store);
         let inventory = sealed.artefacts.inventory(&self.stage, &snapshot.bed.tree)?;
         if self.sandbox.is_clone() {
-            return Ok((Plan::new(&clone::for_workspace(&sealed.staged, &workspace.layout), &[], &to, repository)?, inventory));
+            return Ok((
+                Plan::new(&clone::for_workspace(&sealed.staged, &workspace.layout), &[], &to, repository)?,
+                inventory,
+            ));
         }
         let mut plan = Plan::new(&sealed.staged, &sealed.artefacts.removed, &to, repository)?;
         plan.set.artefacts = inventory.count;
@@ -154,9 +158,23 @@ impl Delivery<'_> {
             let own = Repository::new(&snapshot.bed.layout, &workspace.store);
             let to = snapshot.bed.destination(&workspace.store);
             let plan = Plan::new(&sealed.staged, &sealed.artefacts.removed, &to, &own)?;
-            workspace.land(held, &plan, &extras, &snapshot.bed, Receipt::new(None, disposal.zip(Some(&staging.stage))), stage)?
+            workspace.land(
+                held,
+                &plan,
+                &extras,
+                &snapshot.bed,
+                Receipt::new(None, disposal.zip(Some(&staging.stage))),
+                stage,
+            )?
         } else {
-            workspace.land(held, plan, &extras, destination, Receipt::new(entry, disposal.zip(Some(&staging.stage))), stage)?
+            workspace.land(
+                held,
+                plan,
+                &extras,
+                destination,
+                Receipt::new(entry, disposal.zip(Some(&staging.stage))),
+                stage,
+            )?
         };
         if snapshot.is_live {
             staging.stage.note_delivered(lock, inventory)?;

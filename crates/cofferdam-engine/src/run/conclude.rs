@@ -11,7 +11,12 @@ use crate::workspace::new_id;
 use crate::{EngineError, Result, Staging};
 
 impl Entered {
-    pub(super) fn conclude(self, outcome: Outcome, staging: Option<&Staging<'_>>, options: &RunOptions) -> Result<RunReport> {
+    pub(super) fn conclude(
+        self,
+        outcome: Outcome,
+        staging: Option<&Staging<'_>>,
+        options: &RunOptions,
+    ) -> Result<RunReport> {
         let Self { running, keeper, bed, foreign, notices } = self;
         let mut report = RunReport { ending: outcome.ending, verdict: None, kept: None, notices };
         let Some(staging) = staging else {
@@ -52,7 +57,9 @@ impl Staging<'_> {
         drop(lock);
 
         let Some(own_id) = &self.id else {
-            report.notices.extend(snapshot.sealed.obstacles.iter().map(|obstacle| format!("this cannot land: {obstacle}")));
+            report
+                .notices
+                .extend(snapshot.sealed.obstacles.iter().map(|obstacle| format!("this cannot land: {obstacle}")));
             if options.wants_verdict {
                 report.verdict = Some(self.check()?.verdict);
             }

@@ -43,7 +43,11 @@ impl Sandbox<'_> {
         let start = Start::now(&bed.layout, &dial).doing("read the clock")?;
         let layers = staging.map(|staging| staging.stage.layers(&bed.tree)).transpose()?;
         let mut layers = layers.into_iter().flatten().map(|(upper, work)| Layers { upper, work });
-        let mounts = targets.iter().cloned().zip(bed.roots()).map(|(target, source)| Mount { target, source, layers: layers.next() });
+        let mounts = targets.iter().cloned().zip(bed.roots()).map(|(target, source)| Mount {
+            target,
+            source,
+            layers: layers.next(),
+        });
         let entry = Entry {
             setup,
             stage: staging.map(|staging| staging.stage.path().to_owned()),
@@ -88,8 +92,12 @@ impl Sandbox<'_> {
             return refuse("the root folder cannot be a workspace; run cofferdam in a project's folder".to_owned());
         }
         let is_direct = mode == Mode::WorkspaceWrite;
-        if is_direct && [&locations.state, &locations.user_policy].iter().any(|own| own.starts_with(self.workspace.root())) {
-            return refuse("this workspace holds cofferdam's own state or policy, so writes to it must be staged".to_owned());
+        if is_direct
+            && [&locations.state, &locations.user_policy].iter().any(|own| own.starts_with(self.workspace.root()))
+        {
+            return refuse(
+                "this workspace holds cofferdam's own state or policy, so writes to it must be staged".to_owned(),
+            );
         }
         let caches = confinement::caches(locations, policy, targets);
         Ok(Setup { home: locations.home.clone(), hidden, exposed, caches, is_direct })
@@ -141,8 +149,13 @@ impl Staging<'_> {
             return Ok(true);
         }
         // `git status` rewrites the index, and means nothing by it.
-        let internal: Vec<_> = sealed.staged.iter().filter(|it| git::is_internal(&it.path, &bed.layout)).cloned().collect();
-        if internal.iter().all(|it| it.path.name() == b"index" || it.after.as_ref().is_some_and(|after| after.is_folder())) && !internal.is_empty() {
+        let internal: Vec<_> =
+            sealed.staged.iter().filter(|it| git::is_internal(&it.path, &bed.layout)).cloned().collect();
+        if internal
+            .iter()
+            .all(|it| it.path.name() == b"index" || it.after.as_ref().is_some_and(|after| after.is_folder()))
+            && !internal.is_empty()
+        {
             let plan = Repository::new(&bed.layout, &self.sandbox.workspace.store).plan(&internal, &bed.tree);
             if plan.is_ok_and(|plan| plan.edits.is_empty() && plan.conflicts.is_empty()) {
                 sealed.staged.retain(|it| !git::is_internal(&it.path, &bed.layout));

@@ -113,14 +113,17 @@ impl RunOptions {
             (self.clone, "--clone needs"),
         ];
         match needs_stage.iter().find(|(is_given, _)| *is_given && is_direct) {
-            Some((_, what)) => Err(EngineError::Refused(format!("{what} a stage, and in this mode writes are not staged"))),
+            Some((_, what)) => {
+                Err(EngineError::Refused(format!("{what} a stage, and in this mode writes are not staged")))
+            }
             None => Ok(()),
         }
     }
 
     /// For the record: as a shell would take it, and without secrets.
     pub(crate) fn command_line(&self) -> String {
-        let is_plain = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=+,@%".contains(c));
+        let is_plain =
+            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=+,@%".contains(c));
         let quote = |word: &OsString| match word.to_string_lossy() {
             word if is_plain(&word) => word.into_owned(),
             word => format!("'{}'", word.replace('\'', r"'\''")),

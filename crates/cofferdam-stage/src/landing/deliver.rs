@@ -8,8 +8,8 @@ use rustix::io::Errno;
 
 use super::Extras;
 use super::scratch::{Site, can_rename};
-use crate::error::Doing;
 use crate::copy::{Marks, copy};
+use crate::error::Doing;
 use crate::folder::kind;
 use crate::overlay::{Delivery, MARK_PREFIX, Parcel};
 use crate::remove::{open_up, remove};
@@ -24,7 +24,8 @@ pub(super) fn pack(extras: &Extras<'_>, site: &Site) -> Result<Delivery> {
     for (number, Parcel { path, is_copy }) in delivery.parcels.iter_mut().enumerate() {
         *is_copy = must_copy[uppers.locate(path)?.0];
         if let (true, Some(from)) = (*is_copy, uppers.parent(path)?) {
-            copy(&from, path.name(), site.scratch(path)?, copy_name(number).as_bytes(), Marks::Drop).doing("copy", path)?;
+            copy(&from, path.name(), site.scratch(path)?, copy_name(number).as_bytes(), Marks::Drop)
+                .doing("copy", path)?;
         }
     }
     Ok(delivery)
@@ -105,4 +106,3 @@ fn remove_marks(file: impl std::os::fd::AsFd) {
         let _ = fs::fremovexattr(&file, name);
     }
 }
-

@@ -1,4 +1,67 @@
-//! How verdicts and patches look on a terminal.
+//! All that is printed. Results go to stdout; what cofferdam says about them, and all of `run`'s words, to stderr.
 
-pub mod diagnostic;
+pub mod changes;
+mod diagnostic;
 pub mod pager;
+pub mod verdict;
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::builder::styling::{AnsiColor, Style};
+use cofferdam_core::printable;
+use serde::Serialize;
+
+pub const RED: Style = AnsiColor::BrightRed.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default().bold();
+const BOLD: Style = Style::new().bold();
+
+/// Colours are dropped where they aren't wanted. A reader that has seen enough and left is no error.
+pub fn print(text: &str) -> io::Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+pub fn json(value: &impl Serialize) -> io::Result<()> {
+    // JSON escapes only the controls below space, and a terminal acts on others too.
+    let escape = |c: char| match printable(c.encode_utf8(&mut [0; 4])) {
+        std::borrow::Cow::Owned(_) if c != '\n' => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    let text = serde_json::to_string_pretty(value)?;
+    let text = if text.bytes().all(|byte| byte < 0x7f) { text } else { text.chars().map(escape).collect() };
+    print(&(text + "\n"))
+}
+
+pub fn tell(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn notice(text: &str) {
+    tell(&format!("{BOLD}cofferdam:{BOLD:#} {}\n", printable(text)));
+}
+
+pub fn notices(texts: &[String]) {
+    texts.iter().for_each(|text| notice(text));
+}
+
+pub fn error(error: &anyhow::Error) {
+    tell(&format!("{BOLD}cofferdam:{BOLD:#} {RED}error:{RED:#} {}\n", printable_lines(&format!("{error:#}"))));
+}
+
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// `None` if there is no person to ask.
+pub fn ask(question: &str) -> io::Result<Option<bool>> {
+    if !io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    tell(&format!("{question} [y/N] "));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
+}

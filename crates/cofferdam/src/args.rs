@@ -1,0 +1,66 @@
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
+
+use crate::commands::{run, sandbox, staged};
+
+const EXAMPLES: &str = "\
+Examples:
+  cofferdam run --apply -- npm install     sandbox a command, judge what it wrote, land it if allowed
+  cofferdam run -- ./codemod.sh            stage what a command writes,
+  cofferdam diff                           look at it,
+  cofferdam apply                          and land it
+  cofferdam undo                           take the last landing back";
+
+/// Sandboxes a command, stages every write, judges the change, and lands it whole or not at all.
+#[derive(Parser)]
+#[command(name = "cofferdam", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a command in a sandbox, and stage what it writes
+    Run(run::Args),
+    /// Show what is staged, as a patch
+    Diff(staged::Target),
+    /// Judge what is staged, the working tree, or a patch
+    Check(staged::CheckArgs),
+    /// Judge what is staged, and land it if it is allowed
+    Apply(staged::ApplyArgs),
+    /// Drop what is staged
+    Discard(staged::Target),
+    /// Take a landing back, keeping edits made since
+    Undo {
+        /// The landing's id [default: the last that changed more than artefacts]
+        id: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List, stop, pause, fork and remove sandboxes
+    Sandbox(sandbox::Args),
+    /// Accept what this project's cofferdam.toml loosens
+    Trust {
+        /// Accept without asking
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Check what this machine can enforce, and name the fix for what it can't
+    Doctor(Format),
+    #[command(name = KEEPER_COMMAND, hide = true)]
+    Keeper { workspace: PathBuf, sandbox: String },
+    #[command(name = CHORE_COMMAND, hide = true)]
+    Chore { sandbox: String, words: Vec<String> },
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}

@@ -1,0 +1,45 @@
+//! One module for each group of commands. Each returns its exit status.
+
+mod doctor;
+pub mod run;
+pub mod sandbox;
+pub mod staged;
+mod trust;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cofferdam_engine::{Workspace, keeper};
+
+use crate::args::Command;
+use crate::{output, status};
+
+pub fn dispatch(command: Command) -> Result<u8> {
+    match command {
+        Command::Run(args) => run::run(args),
+        Command::Diff(target) => staged::diff(&target),
+        Command::Check(args) => staged::check(&args),
+        Command::Apply(args) => staged::apply(&args),
+        Command::Discard(target) => staged::discard(&target),
+        Command::Undo { id, format } => staged::undo(id.as_deref(), format),
+        Command::Sandbox(args) => sandbox::run(&args),
+        Command::Trust { yes, format } => trust::run(yes, format),
+        Command::Doctor(format) => doctor::run(format),
+        Command::Keeper { workspace, sandbox } => {
+            keeper::serve(&Workspace::locate(&workspace)?.sandbox(&sandbox)?)?;
+            Ok(status::OK)
+        }
+        Command::Chore { sandbox, words } => {
+            output::print(&keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?.unwrap_or_default())?;
+            Ok(status::OK)
+        }
+    }
+}
+
+fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().context("cannot tell the current folder")
+}
+
+fn workspace() -> Result<Workspace> {
+    Ok(Workspace::open(&current_folder()?)?)
+}

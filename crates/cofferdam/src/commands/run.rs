@@ -1,0 +1,150 @@
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use cofferdam_core::{Decision, Verdict};
+use cofferdam_engine::{Ending, Mode, RunOptions, RunReport, Sandbox, Transaction, Workspace};
+use serde::Serialize;
+
+use crate::{output, status};
+
+const SIGKILL: i32 = 9;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Give the command a stage of its own, and land it at once if it is allowed
+    #[arg(long)]
+    apply: bool,
+    /// Like --apply, on top of the change that is kept under this id
+    #[arg(long, value_name = "ID", conflicts_with_all = ["sandbox", "clone"])]
+    amend: Option<String>,
+    /// The sandbox to run in. Each has its own processes, caches and stage
+    #[arg(long, value_name = "NAME", default_value = Sandbox::DEFAULT)]
+    sandbox: String,
+    /// What happens to the command's writes
+    #[arg(long, value_enum, default_value_t)]
+    mode: ModeName,
+    /// Block the change if it touches a path outside these globs
+    #[arg(long, value_name = "GLOB")]
+    scope: Vec<String>,
+    /// End the command and all that it started after this long, such as 30s
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// End all of the sandbox's processes after this long, such as 2h
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    ttl: Option<Duration>,
+    /// Give the sandbox a private checkout of HEAD, in place of the working tree
+    #[arg(long)]
+    clone: bool,
+    /// Write the verdict here as JSON, with the command's exit status
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    words: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum ModeName {
+    /// Hold them for judging
+    #[default]
+    Staged,
+    /// Let them go straight to the workspace, unjudged
+    WorkspaceWrite,
+    /// Refuse them
+    ReadOnly,
+    /// Use no sandbox at all
+    Off,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    verdict: &'a Verdict,
+    status: u8,
+    kept: bool,
+}
+
+pub fn run(args: Args) -> Result<u8> {
+    let folder = super::current_folder()?;
+    let workspace = Workspace::open(&folder)?;
+    let sandbox = workspace.sandbox(&args.sandbox)?;
+    // Opened first: a bad path must stop the command, not lose its verdict.
+    let create =
+        |path: &PathBuf| File::create(path).with_context(|| format!("cannot write the report {}", path.display()));
+    let report_file = args.report.as_ref().map(create).transpose()?;
+    let options = RunOptions {
+        words: args.words,
+        folder,
+        mode: match args.mode {
+            ModeName::Staged => Mode::Staged,
+            ModeName::WorkspaceWrite => Mode::WorkspaceWrite,
+            ModeName::ReadOnly => Mode::ReadOnly,
+            ModeName::Off => Mode::Off,
+        },
+        transaction: args.amend.map(Transaction::Amending).or(args.apply.then_some(Transaction::New)),
+        scope: args.scope,
+        timeout: args.timeout,
+        ttl: args.ttl,
+        clone: args.clone,
+        wants_verdict: report_file.is_some(),
+    };
+
+    let report = sandbox.run(&options)?;
+    let own_status = status_of(&report.ending);
+    if let (Some(mut file), Some(verdict)) = (report_file, &report.verdict) {
+        let json = serde_json::to_string_pretty(&Report { verdict, status: own_status, kept: report.kept.is_some() })?;
+        writeln!(file, "{json}").context("cannot write the report")?;
+    }
+    tell(&report, &options);
+    Ok(match (&report.ending, &report.kept, report.verdict.map(|verdict| verdict.decision)) {
+        (Ending::Exited(_), Some(_), Some(Decision::Block)) => status::RUN_BLOCKED,
+        (Ending::Exited(_), Some(_), Some(Decision::Escalate)) => status::RUN_HELD,
+        _ => own_status,
+    })
+}
+
+fn status_of(ending: &Ending) -> u8 {
+    match *ending {
+        Ending::Exited(code) => code as u8,
+        Ending::Signalled(signal) => (128 + signal) as u8,
+        Ending::Ended(_) => (128 + SIGKILL) as u8,
+        Ending::TimedOut => status::RUN_TIMED_OUT,
+        Ending::NotStarted(errno) => match io::Error::from_raw_os_error(errno).kind() {
+            io::ErrorKind::NotFound => status::RUN_NOT_FOUND,
+            _ => status::RUN_NOT_EXECUTABLE,
+        },
+    }
+}
+
+fn tell(report: &RunReport, options: &RunOptions) {
+    output::notices(&report.notices);
+    let program = options.words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+    match &report.ending {
+        Ending::NotStarted(_) if status_of(&report.ending) == status::RUN_NOT_FOUND => {
+            output::notice(&format!("{program}: command not found"));
+        }
+        Ending::NotStarted(errno) => output::notice(&format!("{program}: {}", io::Error::from_raw_os_error(*errno))),
+        Ending::TimedOut => {
+            output::notice(&format!(
+                "timed out after {}",
+                humantime::format_duration(options.timeout.unwrap_or_default())
+            ));
+        }
+        Ending::Ended(reason) => output::notice(&format!("the command was ended: {reason}")),
+        Ending::Exited(_) | Ending::Signalled(_) => {}
+    }
+    match (&report.kept, &report.verdict) {
+        (Some(_), Some(verdict)) if matches!(report.ending, Ending::Exited(_)) => {
+            output::tell(&output::verdict::refusal(verdict))
+        }
+        (Some(id), _) => output::notice(&format!(
+            "the command did not finish, so nothing landed. What it wrote is kept: `cofferdam diff --id {id}`, then `apply` or `discard`"
+        )),
+        (None, _) => {}
+    }
+}

@@ -1,0 +1,132 @@
+//! `diff`, `check`, `apply`, `discard` and `undo`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cofferdam_core::printable;
+use cofferdam_engine::{Judged, Sandbox, Staging, Workspace, patch};
+
+use super::{current_folder, workspace};
+use crate::args::Format;
+use crate::output::{self, changes, verdict};
+use crate::status;
+
+const LARGEST_PATCH: u64 = 1 << 30;
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The sandbox whose stage is meant
+    #[arg(long, value_name = "NAME", default_value = Sandbox::DEFAULT)]
+    sandbox: String,
+    /// The change that is kept under this id
+    #[arg(long, conflicts_with = "sandbox")]
+    id: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct CheckArgs {
+    /// Judge the working tree against its merge base with REV, under that commit's policy
+    #[arg(long, value_name = "REV", conflicts_with_all = ["sandbox", "id", "patch"])]
+    base: Option<String>,
+    /// Judge this patch; - reads it from standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sandbox", "id"])]
+    patch: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(clap::Args)]
+pub struct ApplyArgs {
+    /// Commit the change to this branch, and leave the checkout alone
+    #[arg(long)]
+    branch: Option<String>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Target {
+    fn staging<'w>(&self, workspace: &'w Workspace) -> Result<Staging<'w>> {
+        Ok(match &self.id {
+            Some(id) => workspace.kept(id)?,
+            None => workspace.sandbox(&self.sandbox)?.existing()?.staging()?,
+        })
+    }
+}
+
+pub fn diff(target: &Target) -> Result<u8> {
+    let workspace = workspace()?;
+    let (set, warnings) = target.staging(&workspace)?.changes()?;
+    let mut text = Vec::new();
+    patch::write(&set.changes, workspace.store(), &mut text)?;
+    if target.format.json {
+        output::json(&changes::Diff::new(&set, &text, workspace.store())?)?;
+    } else {
+        output::pager::show_patch(&text)?;
+        output::notices(&changes::beyond_the_patch(&set));
+    }
+    output::notices(&warnings);
+    Ok(status::OK)
+}
+
+pub fn check(args: &CheckArgs) -> Result<u8> {
+    let judged = match (&args.base, &args.patch) {
+        (Some(revision), _) => Workspace::open_to_judge(&current_folder()?)?.check_since(revision)?,
+        (_, Some(file)) => Workspace::open_to_judge(&current_folder()?)?.check_patch(&read_patch(file)?)?,
+        (None, None) => args.target.staging(&workspace()?)?.check()?,
+    };
+    report(&judged, args.target.format, "allowed:", |_| String::new())
+}
+
+pub fn apply(args: &ApplyArgs) -> Result<u8> {
+    let workspace = workspace()?;
+    let staging = args.target.staging(&workspace)?;
+    let judged = args.branch.as_ref().map_or_else(|| staging.apply(), |branch| staging.apply_to_branch(branch))?;
+    report(&judged, args.target.format, "landed:", |id| format!("; `cofferdam undo {id}` takes it back"))
+}
+
+pub fn undo(id: Option<&str>, format: Format) -> Result<u8> {
+    let judged = workspace()?.undo(id)?;
+    if !format.json && judged.verdict.allows() {
+        output::print(&format!("undoing {}\n", printable(&judged.verdict.action.summary)))?;
+    }
+    report(&judged, format, "restored:", |id| format!("; `cofferdam undo {id}` redoes it"))
+}
+
+pub fn discard(target: &Target) -> Result<u8> {
+    let dropped = target.staging(&workspace()?)?.discard()?;
+    if target.format.json {
+        output::json(&serde_json::json!({ "discarded": dropped }))?;
+    } else {
+        output::print(if dropped { "discarded\n" } else { "nothing is staged\n" })?;
+    }
+    Ok(status::OK)
+}
+
+fn report(judged: &Judged, format: Format, done: &str, afterword: impl Fn(&str) -> String) -> Result<u8> {
+    let Judged { verdict, set, notices } = judged;
+    output::notices(notices);
+    if format.json {
+        output::json(&changes::Judged::new(verdict, set))?;
+    } else if verdict.allows() {
+        let afterword = if set.needs_judging() { afterword(&verdict.id) } else { String::new() };
+        output::print(&verdict::acceptance(verdict, set, done, &afterword))?;
+    } else {
+        output::print(&verdict::refusal(verdict))?;
+    }
+    Ok(status::of(verdict.decision))
+}
+
+fn read_patch(file: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let source: Box<dyn Read> =
+            if file == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
+        let mut text = Vec::new();
+        source.take(LARGEST_PATCH + 1).read_to_end(&mut text).map(|_| text)
+    };
+    let text = read().with_context(|| format!("cannot read {}", file.display()))?;
+    ensure!(text.len() as u64 <= LARGEST_PATCH, "the patch is larger than 1 GiB");
+    Ok(text)
+}

@@ -1,0 +1,139 @@
+//! A change set in few words, and as JSON.
+
+use cofferdam_core::{Change, ChangeSet, Conflict, Entry, RefMove, RepoPath, Verdict, count, printable};
+use cofferdam_engine::{Store, patch};
+use serde::Serialize;
+
+const MOST_LISTED: usize = 20;
+const SHORT_ID: usize = 10;
+
+fn files(set: &ChangeSet) -> impl Iterator<Item = &Change> {
+    set.changes.iter().filter(|change| change.has_content())
+}
+
+fn status(change: &Change) -> &'static str {
+    let is_content =
+        |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| entry.is_folder() != change.has_content());
+    match (is_content(&change.before), is_content(&change.after)) {
+        (false, _) => "added",
+        (_, false) => "deleted",
+        _ => "modified",
+    }
+}
+
+/// A line for each of the first files and refs.
+pub fn list(set: &ChangeSet) -> String {
+    let file = |change: &Change| {
+        format!("{:8} {}{}", status(change), change.path, if change.ignored { " (ignored)" } else { "" })
+    };
+    let mut lines: Vec<String> = files(set).map(file).chain(set.git.refs.iter().map(ref_move)).collect();
+    if lines.len() > MOST_LISTED + 1 {
+        let rest = lines.drain(MOST_LISTED..).count();
+        lines.push(format!("and {rest} more"));
+    }
+    lines.iter().map(|line| format!("  {line}\n")).collect()
+}
+
+/// "2 files, 1 commit"; `None` if there is nothing.
+pub fn total(set: &ChangeSet) -> Option<String> {
+    let files = files(set).count();
+    let folders = if files == 0 { set.changes.len() } else { 0 };
+    let amounts = [
+        (files as u64, "file"),
+        (folders as u64, "folder"),
+        (set.git.commits.len() as u64, "commit"),
+        (set.git.refs.len() as u64, "git ref"),
+        (set.git.config.len() as u64, "git setting"),
+        (set.artefacts, "artefact"),
+    ];
+    let parts: Vec<String> =
+        amounts.iter().filter(|(amount, _)| *amount > 0).map(|(amount, noun)| count(*amount, noun)).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+/// What a change does that no patch can say.
+pub fn beyond_the_patch(set: &ChangeSet) -> Vec<String> {
+    let git = &set.git;
+    let mut lines: Vec<String> = git.refs.iter().map(ref_move).collect();
+    lines.extend(git.commits.iter().map(|commit| format!("commit   {:.SHORT_ID$} {}", commit.id, commit.subject)));
+    lines.extend(git.config.iter().map(|change| format!("config   {} = {}", change.key, change.after.join(", "))));
+    lines.extend(git.rebase_commands.iter().map(|exec| format!("rebase   exec {}", exec.command)));
+    lines.extend(git.unknown.iter().map(|path| format!("unknown  {path}")));
+    lines.extend(set.conflicts.iter().map(|Conflict { path, reason }| format!("conflict {path} {reason}")));
+    lines.extend((set.artefacts > 0).then(|| format!("also staged: {}", count(set.artefacts, "artefact"))));
+    lines
+}
+
+fn ref_move(RefMove { name, before, after, .. }: &RefMove) -> String {
+    let short = |value: &Option<String>| match value.as_deref() {
+        Some(value) => value.strip_prefix("ref: ").map_or_else(|| format!("{value:.SHORT_ID$}"), str::to_owned),
+        None => "none".to_owned(),
+    };
+    printable(&format!("ref      {name}: {} -> {}", short(before), short(after))).into_owned()
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    path: &'a RepoPath,
+    status: &'static str,
+    ignored: bool,
+}
+
+impl<'a> From<&'a Change> for Listed<'a> {
+    fn from(change: &'a Change) -> Self {
+        Self { path: &change.path, status: status(change), ignored: change.ignored }
+    }
+}
+
+/// A verdict, with the files that it is about.
+#[derive(Serialize)]
+pub struct Judged<'a> {
+    #[serde(flatten)]
+    verdict: &'a Verdict,
+    changes: Vec<Listed<'a>>,
+    artefacts: u64,
+}
+
+impl<'a> Judged<'a> {
+    pub fn new(verdict: &'a Verdict, set: &'a ChangeSet) -> Self {
+        Self { verdict, changes: files(set).map(Listed::from).collect(), artefacts: set.artefacts }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Diff<'a> {
+    changes: Vec<Detailed<'a>>,
+    artefacts: u64,
+    git: &'a cofferdam_core::GitChanges,
+    conflicts: &'a [Conflict],
+    /// Bytes that aren't UTF-8 are replaced.
+    patch: std::borrow::Cow<'a, str>,
+}
+
+#[derive(Serialize)]
+struct Detailed<'a> {
+    #[serde(flatten)]
+    listed: Listed<'a>,
+    before: &'a Option<Entry>,
+    after: &'a Option<Entry>,
+    /// Lines; null for a binary file.
+    added: Option<u64>,
+    removed: Option<u64>,
+}
+
+impl<'a> Diff<'a> {
+    pub fn new(set: &'a ChangeSet, text: &'a [u8], store: &Store) -> anyhow::Result<Self> {
+        let detail = |change: &'a Change| {
+            let (added, removed) = patch::stats(change, store)?.unzip();
+            anyhow::Ok(Detailed { listed: change.into(), before: &change.before, after: &change.after, added, removed })
+        };
+        let changes = set.changes.iter().map(detail).collect::<anyhow::Result<_>>()?;
+        Ok(Self {
+            changes,
+            artefacts: set.artefacts,
+            git: &set.git,
+            conflicts: &set.conflicts,
+            patch: String::from_utf8_lossy(text),
+        })
+    }
+}

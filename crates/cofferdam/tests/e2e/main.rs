@@ -1,0 +1,5 @@
+//! Drives the real binary, each test in a throwaway home folder of its own.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod staging;
+mod support;
