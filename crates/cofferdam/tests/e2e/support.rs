@@ -41,7 +41,9 @@ impl Shop {
     pub fn new() -> Self {
         let home = tempfile::TempDir::with_prefix("cofferdam-test-").unwrap().keep().canonicalize().unwrap();
         fs::create_dir(home.join("bin")).unwrap();
-        std::os::unix::fs::symlink(program(), home.join("bin/cofferdam")).unwrap();
+        // A hard link is visible in a sandbox wherever the build folder is.
+        let link = home.join("bin/cofferdam");
+        fs::hard_link(program(), &link).or_else(|_| std::os::unix::fs::symlink(program(), &link)).unwrap();
         let path = format!("{}/bin:/usr/local/bin:/usr/bin:/bin", home.display());
         let env = [("HOME", home.clone().into()), ("PATH", path.into()), ("LANG", "C.UTF-8".into())];
         let shop =
