@@ -13,25 +13,32 @@ use crate::{Judged, Result, Workspace};
 impl Workspace {
     /// Judges the working tree against its merge base with `revision`, under that commit's policy.
     pub fn check_since(&self, revision: &str) -> Result<Judged> {
-        let since = Repository::new(&self.layout, &self.store).changes_since(revision)?;
+        let repository = Repository::new(&self.layout, &self.store);
+        let since = repository.changes_since(revision)?;
         let policy = self.load_policy(ProjectPolicy::Given(since.policy))?;
         let git = GitChanges { commits: since.commits, ..GitChanges::default() };
-        self.judge_outside(ChangeSet { changes: since.changes, git, ..ChangeSet::default() }, &policy)
+        self.judge_outside(
+            ChangeSet { changes: since.changes, git, ..ChangeSet::default() },
+            &policy,
+            Some(&repository),
+        )
     }
 
     /// Judges what a patch would do to the working tree.
     pub fn check_patch(&self, text: &[u8]) -> Result<Judged> {
         let changes = patch::read(text, &Tree::open(&self.layout)?, &self.store)?;
-        self.judge_outside(ChangeSet { changes, ..ChangeSet::default() }, self.policy()?)
+        self.judge_outside(ChangeSet { changes, ..ChangeSet::default() }, self.policy()?, None)
     }
 
-    fn judge_outside(&self, set: ChangeSet, policy: &Policy) -> Result<Judged> {
+    /// `history` knows which commits are old. Without it, none exempts anything.
+    fn judge_outside(&self, set: ChangeSet, policy: &Policy, history: Option<&Repository<'_>>) -> Result<Judged> {
+        let unopened = Repository::new(&self.layout, &self.store);
         let case = Case {
             workspace: self,
             policy,
             tree: &Tree::open(&self.layout)?,
-            repository: &Repository::new(&self.layout, &self.store),
-            history_is_exempt: false,
+            repository: history.unwrap_or(&unopened),
+            history_is_exempt: history.is_some(),
             scope: &[],
             occasion: Occasion::Handover,
         };

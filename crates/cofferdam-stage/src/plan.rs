@@ -7,7 +7,7 @@ use cofferdam_core::{Change, ChangeSet, Conflict, Entry, RepoPath};
 use crate::classify::newly_trackable;
 use crate::error::Doing;
 use crate::folder::kind;
-use crate::git::{self, GitPlan, Repository};
+use crate::git::{self, GitPlan, Repository, StaleEntries};
 use crate::merge::{self, Merged};
 use crate::{Base, Layout, Result, Staged, Store, Tree};
 
@@ -19,6 +19,8 @@ pub struct Plan {
     pub edits: Vec<Change>,
     /// Git's lock files, to be held while the edits are made.
     pub locks: Vec<RepoPath>,
+    /// Entries of git's indexes, to be refreshed once the edits are made.
+    pub stale: Vec<StaleEntries>,
     /// Artefacts that go when the folder that holds them does.
     pub expendable: HashSet<RepoPath>,
 }
@@ -67,6 +69,7 @@ impl Plan {
     fn add_git(&mut self, git: GitPlan) {
         self.edits.extend(git.edits);
         self.locks = git.locks;
+        self.stale = git.stale;
         self.set.changes.extend(git.hooks);
         self.set.conflicts.extend(git.conflicts);
         self.set.git = git.meaning;

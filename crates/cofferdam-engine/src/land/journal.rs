@@ -45,10 +45,13 @@ pub(crate) fn entry_for(
     command: Option<&str>,
     layout: &Layout,
 ) -> Option<cofferdam_ledger::Landing> {
-    // The repository's objects stay when a landing is undone.
+    // The objects that the repository gains stay when a landing is undone.
     let own_git = layout.git.as_ref().map(|git| layout.relative(&git.common));
-    let is_own_object =
-        |edit: &&Change| own_git.as_ref().is_some_and(|git| edit.path.starts_with(git)) && git::is_object(&edit.path);
+    let is_own_object = |edit: &&Change| {
+        edit.after.is_some()
+            && own_git.as_ref().is_some_and(|git| edit.path.starts_with(git))
+            && git::is_object(&edit.path)
+    };
     (!plan.edits.is_empty() || plan.set.artefacts > 0).then(|| cofferdam_ledger::Landing {
         id: verdict.id.clone(),
         summary: command.unwrap_or(&verdict.action.summary).to_owned(),

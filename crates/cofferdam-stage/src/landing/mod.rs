@@ -94,7 +94,12 @@ impl Landing {
             return self.close().and(Err(error));
         }
         step::touch(extras.touched, &site);
-        Ok(finish(journal, &site))
+        let landed = finish(journal, &site);
+        for stale in &plan.stale {
+            // It fails if a git of the user's holds the index, and the next `git status` then does the same.
+            let _ = stale.refresh(to.layout, to.tree);
+        }
+        Ok(landed)
     }
 
     fn carry_out(&self, steps: &[Step], site: &Site) -> Result<()> {

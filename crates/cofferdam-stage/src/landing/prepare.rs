@@ -141,6 +141,10 @@ impl Preparer<'_> {
         let (path, slot) = (&edit.path, slot_name(self.steps.len()));
         let scratch = self.site.scratch(path)?;
         let found = is_content(&edit.before).then(|| self.confirm(edit)).transpose()?;
+        if let Some(found) = found.filter(|_| edit.before == edit.after) {
+            self.push(path, Action::Keep { found });
+            return Ok(());
+        }
         match &edit.after {
             Some(Entry::File { digest, mode, .. }) => {
                 let mut file = self.create(path, scratch, &slot)?;

@@ -40,6 +40,10 @@ pub(super) enum Action {
     Delete {
         found: Identity,
     },
+    /// The plan rests on this file, which stays as it is.
+    Keep {
+        found: Identity,
+    },
     MakeFolder,
     /// Only if it holds nothing but `along`. Otherwise it stays, unless something `is_required` to take its place.
     RemoveFolder {
@@ -122,6 +126,7 @@ impl Step {
             },
             Action::RemoveFolder { is_required: false, .. } if !self.is_as_planned(&parent, name)? => Ok(()),
             _ if !self.is_as_planned(&parent, name)? => Err(Errno::EXIST),
+            Action::Keep { .. } => Ok(()),
             Action::Put { .. } => match fs::renameat_with(scratch, &slot, &parent, name, RenameFlags::EXCHANGE) {
                 Err(Errno::INVAL) => fs::renameat(&parent, name, scratch, second_slot_name(number))
                     .and_then(|()| move_to_vacant(scratch, slot.as_bytes(), &parent, name)),
@@ -138,7 +143,9 @@ impl Step {
     /// Whether `name` is what this step set out to push aside.
     fn is_as_planned(&self, folder: &Folder, name: &[u8]) -> Result<bool> {
         match &self.action {
-            Action::Put { found: Some(found), .. } | Action::Delete { found } => holds(folder, name, found),
+            Action::Put { found: Some(found), .. } | Action::Delete { found } | Action::Keep { found } => {
+                holds(folder, name, found)
+            }
             Action::RemoveFolder { along, .. } => folder.folder(name).and_then(|doomed| {
                 let Some(doomed) = doomed else { return Ok(false) };
                 Ok(doomed.list()?.iter().all(|(name, _)| along.iter().any(|known| known.as_bytes() == name)))
