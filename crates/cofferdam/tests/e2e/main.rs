@@ -1,5 +1,6 @@
 //! Drives the real binary, each test in a throwaway home folder of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod git;
 mod staging;
 mod support;

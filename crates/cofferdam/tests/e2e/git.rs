@@ -1,0 +1,223 @@
+//! Git in the sandbox lands by meaning.
+
+use crate::support::{BLOCKED, BREAK_CART, HELD, Shop, fake_token};
+
+/// `main` and `work` have each rewritten the notes, and `work` has added to the README too.
+const DIVERGE: &str = "git switch -qc work; echo ours > notes.txt; echo more >> README.md; git commit -qam ours
+    git switch -q main; echo theirs > notes.txt; git commit -qam theirs";
+
+fn transact_each(shop: &Shop, scripts: &[&str]) {
+    for script in scripts {
+        shop.transact(script).ok();
+    }
+}
+
+#[track_caller]
+fn assert_clean_with_log(shop: &Shop, subjects: &str) {
+    assert_eq!(shop.host("git fsck --no-dangling --no-progress; git status --porcelain; find . -name '*.lock'"), "");
+    assert_eq!(shop.host("git log --format=%s | xargs").trim_end(), subjects);
+}
+
+#[test]
+fn commits_amendments_branches_tags_and_stashes_land() {
+    let shop = Shop::new();
+    transact_each(
+        &shop,
+        &[
+            "git switch -qc topic/a; echo x >> notes.txt; git commit -qam draft",
+            "git commit -q --amend -m work; git tag -am release v1; git gc -q",
+            "git branch -m topic; echo a > a; git stash -qu; echo b > b; git stash -qu",
+            "git stash drop -q; git stash pop -q; git add -A; git commit -qm popped",
+        ],
+    );
+    assert_eq!(shop.host("git branch; git describe --abbrev=0; git stash list; cat a"), "  main\n* topic\nv1\na\n");
+    assert_clean_with_log(&shop, "popped work start");
+}
+
+#[test]
+fn a_merge_that_stopped_can_be_aborted_or_finished_but_not_with_its_markers() {
+    let shop = Shop::new();
+    shop.host(DIVERGE);
+    transact_each(&shop, &["! git merge work", "git merge --abort", "! git merge work"]);
+    shop.transact("git commit -qam merged").ends_with(BLOCKED).says("conflict-markers");
+    shop.transact("echo both > notes.txt; git commit -qam merged").ok();
+    assert_eq!(shop.host("git status --porcelain; git rev-list --merges --count HEAD"), "1\n");
+}
+
+#[test]
+fn a_rebase_that_stopped_inside_can_be_continued_outside() {
+    let shop = Shop::new();
+    shop.host(DIVERGE);
+    shop.transact("! git rebase -x true main work").ends_with(HELD).says("paused rebase");
+    shop.transact("! git rebase main work").ok();
+    shop.host("echo both > notes.txt; git add -A; GIT_EDITOR=true git rebase --continue");
+    assert_clean_with_log(&shop, "ours theirs start");
+}
+
+#[test]
+fn old_history_is_exempt_with_converted_line_endings() {
+    let shop = Shop::new();
+    shop.write(".github/workflows/ci.yml", "on: push\n");
+    shop.write("src/old.py", format!("print 'two'\ntoken = '{}'\n", fake_token()));
+    shop.host("git config core.autocrlf true; git switch -qc old; git add -A; git commit -qm old; git switch -q main");
+    shop.host("git commit -qm later --allow-empty");
+    transact_each(
+        &shop,
+        &[
+            "git switch -q old",
+            "git switch -q main",
+            "git cherry-pick old",
+            "git reset -q --hard HEAD~",
+            "git rebase -q main old",
+        ],
+    );
+    assert_eq!(shop.read(".github/workflows/ci.yml"), "on: push\r\n");
+    assert_clean_with_log(&shop, "old later start");
+}
+
+#[test]
+fn a_new_commit_is_judged_wherever_it_ends_up() {
+    let shop = Shop::new();
+    let leak = format!("git switch -qc side; echo {} > .env; git add -f .env; git commit -qm leak", fake_token());
+    for rest in ["true", "git rm -q .env; git commit -qm gone", "git tag v1; git switch -q main; git branch -D side"] {
+        shop.transact(&format!("{leak}; {rest}")).ends_with(BLOCKED).says("secrets");
+    }
+    shop.transact(&format!("git switch -qc side; {BREAK_CART}; git commit -qam broken; git switch -q main"))
+        .ends_with(BLOCKED)
+        .says("syntax");
+    assert_eq!(shop.host("git for-each-ref --format='%(refname)'"), "refs/heads/main\n");
+}
+
+#[test]
+fn the_users_unfinished_work_can_be_stashed_and_brought_back() {
+    let shop = Shop::new();
+    shop.host(&format!("{BREAK_CART}; echo {} > scratch.txt", fake_token()));
+    let before = shop.tree();
+    transact_each(&shop, &["git stash -qu", "git stash pop -q"]);
+    assert_eq!(shop.tree(), before);
+}
+
+#[test]
+fn the_users_hooks_run_inside_and_a_new_one_is_held() {
+    let shop = Shop::new();
+    shop.write(".git/hooks/commit-msg", "#!/bin/sh\necho Checked >> $1; touch ~/escaped || true\n");
+    shop.host("chmod +x .git/hooks/commit-msg");
+    shop.transact("git commit -qm work --allow-empty").ok();
+    assert_clean_with_log(&shop, "work Checked start");
+    assert!(!shop.exists("../escaped"));
+    shop.transact("echo true > .git/hooks/pre-push").ends_with(HELD);
+}
+
+#[test]
+fn a_commit_made_on_the_host_while_the_command_runs_is_kept() {
+    let shop = Shop::new();
+    let underway = shop.begin(&["--apply"], "echo a > a; git add a; git commit -qm agent; echo ready; read");
+    shop.host("git commit -qm host --allow-empty; git gc -q");
+    underway.finish().ends_with(BLOCKED).says("merge-conflict");
+    assert_clean_with_log(&shop, "host start");
+
+    let underway = shop.begin(&["--apply"], "git commit -qm agent --allow-empty; echo ready; read");
+    shop.host("git switch -qc other");
+    underway.finish().ends_with(BLOCKED).says("switched");
+
+    let underway = shop.begin(&["--apply"], "echo a > a; git add a; git commit -qm agent; echo ready; read");
+    shop.host("git tag mine; touch README.md; git status; git gc -q");
+    underway.finish().ok();
+    assert_clean_with_log(&shop, "agent host start");
+}
+
+#[test]
+fn a_long_lived_stage_follows_the_host_between_commands() {
+    let shop = Shop::new();
+    shop.stage("git status; git tag early").ok();
+    shop.host("git commit -qm host --allow-empty; git gc -q; git switch -qc dev");
+    shop.stage("echo a > a; git add a; git commit -qm agent; git gc -q").ok();
+    shop.cofferdam(&["apply"]).ok();
+    assert_clean_with_log(&shop, "agent host start");
+}
+
+#[test]
+fn after_a_conflict_a_branch_keeps_both_sides() {
+    let shop = Shop::new();
+    shop.stage("echo a > a; git add a; git commit -qm agent; echo b > b").ok();
+    shop.host("git commit -qm host --allow-empty");
+    shop.cofferdam(&["apply"]).ends_with(1).says("--branch");
+    shop.cofferdam(&["apply", "--branch", "night"]).ok();
+    assert_eq!(shop.host("git show night:a night:b; git log -1 --format=%s night~"), "a\nb\nagent\n");
+    assert_clean_with_log(&shop, "host start");
+}
+
+#[test]
+fn undo_takes_back_a_commit_but_not_from_under_a_later_one() {
+    let shop = Shop::new();
+    let commit = "git switch -qc work; echo x >> notes.txt; git commit -qam work";
+    shop.transact(commit).ok();
+    shop.host("git gc -q");
+    shop.cofferdam(&["undo"]).ok();
+    assert_eq!(shop.host("git branch"), "* main\n");
+    assert_clean_with_log(&shop, "start");
+
+    shop.transact(commit).ok();
+    shop.host("git commit -qm host --allow-empty");
+    shop.cofferdam(&["undo"]).ends_with(1).says("merge-conflict");
+    assert_clean_with_log(&shop, "host work start");
+}
+
+#[test]
+fn linked_worktrees_work_from_either_side() {
+    let shop = Shop::new();
+    transact_each(
+        &shop,
+        &["git worktree add -q inner", "git -C inner commit -qm inner --allow-empty", "git worktree remove inner"],
+    );
+    shop.host("git worktree add -q ../side inner; cd ../side; cofferdam run --apply -- sh -c 'echo x >> notes.txt; git commit -qam side'");
+    assert_eq!(
+        shop.host("cd ../side; git status --porcelain; git log --format=%s; cofferdam sandbox stop >&2"),
+        "side\ninner\nstart\n"
+    );
+    assert_clean_with_log(&shop, "start");
+}
+
+#[test]
+fn a_submodule_can_be_committed_in_removed_and_checked_out_again() {
+    let shop = Shop::new();
+    shop.write("../lib/old.py", "print 'two'\n");
+    shop.host(
+        "git config --global protocol.file.allow always; (cd ../lib; git init -q; git add -A; git commit -qm lib)
+         git submodule -q add ~/lib parts/lib; git commit -qm vendor",
+    );
+    transact_each(
+        &shop,
+        &["git submodule -q deinit -f parts/lib; rm -rf .git/modules", "git submodule -q update --init"],
+    );
+    let commit = "cd parts/lib; git add -A; git commit -qm new";
+    shop.transact(&format!("echo 'x =' > parts/lib/new.py; {commit}; rm new.py"))
+        .ends_with(BLOCKED)
+        .says("parts/lib/new.py");
+    shop.transact(&format!("echo 'x = 1' > parts/lib/new.py; {commit}; cd ../..; git commit -qam bump")).ok();
+
+    shop.transact("git submodule -q deinit -f parts/lib; rm -rf .git/modules").ok();
+    shop.cofferdam(&["undo"]).ok();
+    assert_eq!(shop.host("git -C parts/lib log --format=%s"), "new\nlib\n");
+    assert_clean_with_log(&shop, "bump vendor start");
+}
+
+#[test]
+fn a_nested_clone_can_be_made_deleted_and_brought_back() {
+    let shop = Shop::new();
+    transact_each(
+        &shop,
+        &["git clone -q --no-hardlinks . copy", "git -C copy commit -qm own --allow-empty", "rm -rf copy"],
+    );
+    assert!(!shop.exists("copy"));
+    shop.cofferdam(&["undo"]).ok();
+    assert_eq!(shop.host("cd copy; git fsck --no-progress; git log --format=%s"), "own\nstart\n");
+}
+
+#[test]
+fn the_workspace_can_become_a_repository() {
+    let shop = Shop::new();
+    shop.host("rm -rf .git");
+    transact_each(&shop, &["git init -q; git add -A; git commit -qm first", "git commit -qm second --allow-empty"]);
+    assert_clean_with_log(&shop, "second first");
+}
