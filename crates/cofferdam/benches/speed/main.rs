@@ -1,0 +1,20 @@
+//! `cargo bench -p cofferdam [-- GROUP…]`: each figure is a ratio to a peer, measured in the same interleaved run.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a benchmark that can't run should stop")]
+
+mod bench;
+mod builds;
+mod startup;
+
+const GROUPS: &[(&str, fn())] = &[("startup", startup::measure), ("builds", builds::measure)];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let known: Vec<&str> = GROUPS.iter().map(|(name, _)| *name).collect();
+    assert!(wanted.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
+    println!("| Measure | cofferdam | Peer | Ratio | Target |\n|---|---|---|---|---|");
+    for (name, measure) in GROUPS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            measure();
+        }
+    }
+}
