@@ -16,6 +16,15 @@ pub trait Facts {
     /// The bytes of a file that a change names.
     fn content(&self, digest: &Digest) -> Result<Vec<u8>, FactError>;
 
+    /// The content of the regular file at `path` in the tree before the change.
+    ///
+    /// Here and in [`files`](Self::files), a path that the change touches may be seen from either side, as when the
+    /// change is in the working tree already. The gate takes such a path from the change itself.
+    fn file(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, FactError>;
+
+    /// The files and links below `folder` that git tracks or would add, in the tree before the change. It takes a walk.
+    fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError>;
+
     /// The target of the link at `path` in the tree before the change, if a link is there.
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError>;
 

@@ -6,7 +6,7 @@ use cofferdam_core::{Action, Change, ChangeSet, Digest, Entry, FactError, Facts,
 use cofferdam_gate::{Gate, Occasion};
 use cofferdam_ledger::Context;
 use cofferdam_policy::Policy;
-use cofferdam_stage::git::Repository;
+use cofferdam_stage::git::{Repository, trackable_files};
 use cofferdam_stage::{StageError, Tree};
 
 use crate::{Result, Workspace};
@@ -38,6 +38,7 @@ impl Case<'_> {
         let judgement = Gate::new(self.policy, self.scope)?.judge(set, self, self.occasion)?;
         let mut verdict = Verdict::new(id, Action::new("write", summary(set)), judgement.findings);
         verdict.satisfied = judgement.satisfied;
+        verdict.still_required = judgement.still_required;
         Ok(verdict)
     }
 }
@@ -45,6 +46,17 @@ impl Case<'_> {
 impl Facts for Case<'_> {
     fn content(&self, digest: &Digest) -> Result<Vec<u8>, FactError> {
         self.workspace.store.read(digest).map_err(FactError::new)
+    }
+
+    fn file(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, FactError> {
+        match self.tree.read(path) {
+            Err(StageError::Outside(_)) => Ok(None),
+            content => content.map_err(FactError::new),
+        }
+    }
+
+    fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError> {
+        trackable_files(&self.workspace.layout, self.tree, folder).map_err(FactError::new)
     }
 
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError> {

@@ -1,6 +1,7 @@
 //! What a change's commits add up to.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use cofferdam_core::{Change, ChangeSet, Commit, Digest, Entry, RepoPath};
 
@@ -35,6 +36,16 @@ impl<'a> Outcome<'a> {
             }
         }
         outcome
+    }
+
+    /// One change for each path, sorted: the working tree's, or else the last that a commit makes.
+    pub fn with_working_tree<'w>(&self, working_tree: &'w [Change]) -> Cow<'w, [Change]> {
+        if self.changes.is_empty() {
+            return working_tree.into();
+        }
+        let all = self.changes.iter().chain(working_tree);
+        let by_path: BTreeMap<_, _> = all.map(|change| (&change.path, change)).collect();
+        by_path.into_values().cloned().collect()
     }
 }
 

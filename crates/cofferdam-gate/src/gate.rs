@@ -1,11 +1,12 @@
 use std::collections::HashSet;
 
 use cofferdam_core::{Change, ChangeSet, Commit, Decision, Facts, Finding, RepoPath};
-use cofferdam_policy::{Enforcement, Policy, Rule, RuleKind};
+use cofferdam_policy::{Enforcement, Policy, Rule};
 
 use crate::commits::Outcome;
 use crate::diff::Diff;
 use crate::error::Result;
+use crate::kinds::PolicyRule;
 use crate::report::Report;
 use crate::rules::protected_paths::{self, Protected};
 use crate::rules::scope::{self, Links};
@@ -30,29 +31,24 @@ pub struct Gate<'p> {
     scope_as_written: Vec<String>,
 }
 
-/// An entry of the policy, with its globs compiled.
-struct PolicyRule<'p> {
-    rule: &'p Rule,
-    paths: Globs,
-    except: Globs,
-}
-
 impl<'p> Gate<'p> {
     /// `scope` holds the globs of `--scope`. With none, every path is in scope.
     pub fn new(policy: &'p Policy, scope: &[String]) -> Result<Self> {
-        let rules = policy.rules.iter().map(PolicyRule::new).collect::<Result<_>>()?;
+        let rules = policy.rules.iter().map(compile).collect::<Result<_>>()?;
         Ok(Self { enforcement: policy.enforcement, rules, scope: Globs::new(scope)?, scope_as_written: scope.to_vec() })
     }
 
     /// The findings come strictest first.
     pub fn judge(&self, set: &ChangeSet, facts: &dyn Facts, occasion: Occasion) -> Result<Judgement> {
         let mut session =
-            Session { gate: self, set, facts, protected: Protected::new(facts), report: Report::default() };
+            Session { gate: self, set, facts, protected: Protected::new(facts), report: Report::new(occasion) };
         for conflict in &set.conflicts {
             session.report.add(merge_conflict::finding(conflict), None, None);
         }
         session.working_tree(occasion)?;
-        session.git()?;
+        let outcome = Outcome::of(set);
+        session.git(&outcome)?;
+        session.as_a_whole(&outcome)?;
 
         let own = self.rules.iter().map(|entry| entry.rule.id.as_str());
         let mut judgement = session.report.finish(BUILT_IN.into_iter().chain([merge_conflict::ID]).chain(own));
@@ -70,28 +66,16 @@ impl<'p> Gate<'p> {
 
     /// Whether the built-in `id` is in force at `path`.
     fn applies(&self, id: &str, path: &RepoPath) -> bool {
-        self.tuning(id)
-            .is_none_or(|tuned| (tuned.paths.is_empty() || tuned.paths.matches(path)) && !tuned.except.matches(path))
+        self.tuning(id).is_none_or(|tuned| tuned.covers(path))
     }
 }
 
-impl<'p> PolicyRule<'p> {
-    fn new(rule: &'p Rule) -> Result<Self> {
-        if rule.kind.is_none() && !BUILT_IN.contains(&rule.id.as_str()) {
-            let nearest = BUILT_IN.into_iter().min_by_key(|id| strsim::levenshtein(id, &rule.id)).unwrap_or_default();
-            return Err(GateError::UnknownRule { id: rule.id.clone(), nearest });
-        }
-        Ok(Self { rule, paths: Globs::new(&rule.paths)?, except: Globs::new(&rule.except)? })
+fn compile(rule: &Rule) -> Result<PolicyRule<'_>> {
+    if rule.kind.is_none() && !BUILT_IN.contains(&rule.id.as_str()) {
+        let nearest = BUILT_IN.into_iter().min_by_key(|id| strsim::levenshtein(id, &rule.id)).unwrap_or_default();
+        return Err(GateError::UnknownRule { id: rule.id.clone(), nearest });
     }
-
-    fn check(&self, subject: &Subject<'_>) -> Result<Option<Finding>> {
-        match self.rule.kind {
-            Some(_) if self.except.matches(subject.path()) => Ok(None),
-            Some(RuleKind::ProtectedPaths) => protected_paths::check_listed(subject, self.rule, &self.paths),
-            Some(RuleKind::Scope) => scope::check_standing(subject, self.rule, &self.paths),
-            None => Ok(None),
-        }
-    }
+    PolicyRule::new(rule)
 }
 
 /// One judgement in progress.
@@ -117,7 +101,7 @@ impl Session<'_> {
     }
 
     /// A secret counts in any commit, as it stays in history. All else counts only if no later commit repairs it.
-    fn git(&mut self) -> Result<()> {
+    fn git(&mut self, outcome: &Outcome<'_>) -> Result<()> {
         let git = &self.set.git;
         for commit in &git.commits {
             let diff = Diff::new(&commit.changes, git, self.facts);
@@ -127,7 +111,6 @@ impl Session<'_> {
             self.add(secrets::check_subject(commit), Some(commit));
         }
 
-        let outcome = Outcome::of(self.set);
         let diff = Diff::new(&outcome.changes, git, self.facts);
         let links = Links::new(&diff);
         for (change, commit) in outcome.changes.iter().zip(&outcome.commits) {
@@ -138,6 +121,17 @@ impl Session<'_> {
         for finding in git.config.iter().filter_map(git_config::check).chain(protected_paths::check_git_state(git)) {
             if finding.path.as_ref().is_none_or(|path| self.gate.applies(protected_paths::ID, path)) {
                 self.add([finding], None);
+            }
+        }
+        Ok(())
+    }
+
+    fn as_a_whole(&mut self, outcome: &Outcome<'_>) -> Result<()> {
+        let changes = outcome.with_working_tree(&self.set.changes);
+        let diff = Diff::new(&changes, &self.set.git, self.facts);
+        for entry in &self.gate.rules {
+            for finding in entry.check_whole(&diff)? {
+                self.report.add(finding, Some(entry.rule), None);
             }
         }
         Ok(())
@@ -156,7 +150,7 @@ impl Session<'_> {
             self.add(finding, commit);
         }
         for entry in &gate.rules {
-            if let Some(finding) = entry.check(subject)? {
+            for finding in entry.check_path(subject)? {
                 self.report.add(finding, Some(entry.rule), commit);
             }
         }

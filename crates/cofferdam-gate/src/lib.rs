@@ -1,7 +1,7 @@
 //! Judges a change set against the rules.
 //!
 //! Nothing here does I/O: whatever a rule needs to know, it asks of [`Facts`](cofferdam_core::Facts). Each rule is a
-//! file under `rules`, and sees one changed path at a time as a `Subject`, which also tells what is new from what was
+//! file under `rules` (built in) or `kinds` (added by a policy), and sees one changed path at a time as a `Subject`, which also tells what is new from what was
 //! there before, was moved, or comes from history.
 
 mod commits;
@@ -10,6 +10,7 @@ mod diff;
 mod error;
 mod gate;
 mod globs;
+mod kinds;
 mod links;
 mod places;
 mod report;
@@ -18,6 +19,8 @@ mod snippet;
 mod subject;
 #[cfg(test)]
 mod tests;
+#[expect(dead_code, reason = "the kinds that read the tree are on their way")]
+mod tree;
 mod version;
 
 pub use credentials::redact;

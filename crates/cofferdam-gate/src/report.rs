@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use cofferdam_core::{Commit, Decision, Finding, RepoPath, count};
+use cofferdam_core::{Commit, Decision, Finding, RepoPath, Requirement, count};
 use cofferdam_policy::Rule;
 
-use crate::redact;
 use crate::rules::secrets;
 use crate::version::fingerprint;
+use crate::{Occasion, redact};
 
 const MAX_PER_RULE: u64 = 50;
 const MAX_MESSAGE: usize = 600;
@@ -17,10 +17,13 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The rules that had no objection.
     pub satisfied: Vec<String>,
+    /// The rules that would object at the handover.
+    pub still_required: Vec<Requirement>,
 }
 
-#[derive(Default)]
 pub(crate) struct Report {
+    occasion: Occasion,
+    still_required: Vec<Requirement>,
     findings: Vec<Finding>,
     /// What has been said already, and where in `findings` if it was not over the cap.
     said: HashMap<u64, Option<usize>>,
@@ -29,13 +32,22 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    pub fn new(occasion: Occasion) -> Self {
+        let (still_required, findings, said, counts) = Default::default();
+        Self { occasion, still_required, findings, said, counts }
+    }
+
     /// `policy` is the entry that defines or tunes the finding's rule.
     pub fn add(&mut self, mut finding: Finding, policy: Option<&Rule>, commit: Option<&Commit>) {
         if let Some(rule) = policy {
+            if self.occasion == Occasion::Write && rule.waits_for_handover() {
+                return self.require(rule);
+            }
             finding.decision = rule.decision.unwrap_or(finding.decision);
             finding.instead = rule.instead.clone().unwrap_or(finding.instead);
             finding.why.clone_from(&rule.why);
-            finding.owners.clone_from(&rule.owners);
+            let others: Vec<_> = rule.owners.iter().filter(|owner| !finding.owners.contains(owner)).cloned().collect();
+            finding.owners.extend(others);
         }
         let gist = fingerprint((&finding.rule, finding.decision, &finding.path, &finding.message, &finding.snippet));
         if let Some(commit) = commit {
@@ -57,6 +69,16 @@ impl Report {
         self.findings.extend(index.map(|_| finding));
     }
 
+    fn require(&mut self, rule: &Rule) {
+        if rule.decision != Some(Decision::Observe) && !self.is_required(&rule.id) {
+            self.still_required.push(Requirement { rule: rule.id.clone(), command: None });
+        }
+    }
+
+    fn is_required(&self, id: &str) -> bool {
+        self.still_required.iter().any(|required| required.rule == id)
+    }
+
     pub fn finish<'r>(mut self, rules: impl Iterator<Item = &'r str>) -> Judgement {
         for ((rule, decision), total) in self.counts.iter().filter(|&(_, &total)| total > MAX_PER_RULE) {
             let message = format!("and {} of this rule", count(total - MAX_PER_RULE, "more finding"));
@@ -65,12 +87,12 @@ impl Report {
         self.findings.iter_mut().for_each(remove_secrets);
         self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
         let mut satisfied: Vec<String> = Vec::new();
-        for rule in rules {
+        for rule in rules.filter(|rule| !self.is_required(rule)) {
             if !self.counts.keys().any(|(id, _)| id == rule) && !satisfied.iter().any(|id| id == rule) {
                 satisfied.push(rule.to_owned());
             }
         }
-        Judgement { findings: self.findings, satisfied }
+        Judgement { findings: self.findings, satisfied, still_required: self.still_required }
     }
 }
 

@@ -50,11 +50,15 @@ impl<'a> Subject<'a> {
         Finding { path: Some(self.path().clone()), ..Finding::new(rule, decision, message, instead) }
     }
 
+    /// Whether git tracks the path or would add it.
+    pub fn is_trackable(&self) -> bool {
+        !self.change.ignored && !places::is_gits_own(self.path())
+    }
+
     /// Whether the path holds a file that git would see, with other content than before.
     pub fn has_new_content(&self) -> bool {
         let digest = |version: &Version<'_>| version.entry.as_ref().and_then(Entry::digest).copied();
-        let is_trackable = !self.change.ignored && !places::is_gits_own(self.path());
-        is_trackable && digest(&self.after).is_some_and(|after| Some(after) != digest(&self.before))
+        self.is_trackable() && digest(&self.after).is_some_and(|after| Some(after) != digest(&self.before))
     }
 
     /// The old file at another path that this one was moved or copied from, perhaps with edits.
@@ -126,7 +130,7 @@ impl<'a> Subject<'a> {
 
     fn history(&self) -> Result<impl Iterator<Item = Version<'a>>> {
         let known = get_or_try(&self.history, || {
-            if self.change.ignored || places::is_gits_own(self.path()) {
+            if !self.is_trackable() {
                 return Ok(Vec::new());
             }
             Ok(self.diff.facts.known_versions(self.path(), self.after.entry.as_ref())?)

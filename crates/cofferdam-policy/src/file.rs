@@ -12,7 +12,7 @@ use crate::layer::Layer;
 use crate::read::MAX_SIZE;
 use crate::sections::{enforcement, rules, sandbox};
 use crate::values::Release;
-use crate::{Enforcement, Policy, PolicyError, Result};
+use crate::{Enforcement, Policy, PolicyError, Result, Rule};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_QUOTED_CHARACTERS: usize = 300;
@@ -24,7 +24,7 @@ pub(crate) struct Keys {
     min_version: Option<Release>,
     pub enforcement: Option<Enforcement>,
     pub sandbox: sandbox::Keys,
-    pub rule: Vec<Spanned<rules::Keys>>,
+    pub rule: Vec<rules::Written>,
 }
 
 /// What can be read from a file of any version.
@@ -39,6 +39,7 @@ pub(crate) struct PolicyFile {
     /// Safe to print.
     pub name: String,
     pub keys: Keys,
+    rules: Vec<Rule>,
     text: String,
     line_ends: Vec<usize>,
 }
@@ -52,20 +53,21 @@ impl PolicyFile {
         let plain = as_plain_text(saved).ok_or_else(|| unreadable("it is not valid UTF-16; save it as UTF-8"))?;
         let text = String::from_utf8_lossy(&plain).replace("\r\n", "\n");
         let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        let mut file = Self { name: shown(path), keys: Keys::default(), text, line_ends };
+        let mut file = Self { name: shown(path), text, line_ends, ..Self::default() };
         if str::from_utf8(&plain).is_err() {
             let offset = file.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
             return Err(file.invalid(offset, "this line is not UTF-8; save the file as UTF-8"));
         }
         file.keys = toml::from_str(&file.text).map_err(|error| file.explain(&error))?;
         file.check()?;
+        file.rules = rules::read(&file)?;
         Ok(file)
     }
 
     pub fn apply(&self, policy: &mut Policy, layer: &mut Layer<'_>) {
         enforcement::apply(self.keys.enforcement, policy, layer);
         self.keys.sandbox.apply(&mut policy.sandbox, layer);
-        rules::apply(self, &mut policy.rules, layer);
+        rules::apply(&self.rules, &mut policy.rules, layer);
     }
 
     /// The line, counted from 1, that holds a byte offset.
@@ -80,6 +82,16 @@ impl PolicyFile {
         PolicyError::Invalid { file: self.name.clone(), line, text, message: quote(message) }
     }
 
+    pub fn mistake(&self, offset: usize, error: &toml::de::Error) -> PolicyError {
+        self.invalid(offset, &with_suggestion(error.message()).unwrap_or_else(|| in_toml_words(error.message())))
+    }
+
+    /// The offset of the first string from `start` on that is written as `text`.
+    pub fn find_quoted(&self, text: &str, start: usize) -> Option<usize> {
+        let places = ['"', '\''].map(|quote| self.text[start..].find(&format!("{quote}{text}{quote}")));
+        Some(start + places.into_iter().flatten().min()?)
+    }
+
     fn check(&self) -> Result<()> {
         let version = self.keys.version.as_ref();
         if let Some(error) = self.too_new(version.map(|version| *version.get_ref()), self.keys.min_version) {
@@ -88,7 +100,7 @@ impl PolicyFile {
         if let Some(version) = version.filter(|version| *version.get_ref() != FORMAT_VERSION) {
             return Err(self.invalid(version.span().start, &format!("`version` must be {FORMAT_VERSION}")));
         }
-        rules::check(self)
+        Ok(())
     }
 
     fn too_new(&self, version: Option<u32>, min_version: Option<Release>) -> Option<PolicyError> {
@@ -102,10 +114,8 @@ impl PolicyFile {
 
     fn explain(&self, error: &toml::de::Error) -> PolicyError {
         let versions = toml::from_str::<Versions>(&self.text).ok();
-        versions.and_then(|wanted| self.too_new(wanted.version, wanted.min_version)).unwrap_or_else(|| {
-            let message = with_suggestion(error.message()).unwrap_or_else(|| in_toml_words(error.message()));
-            self.invalid(error.span().map_or(0, |span| span.start), &message)
-        })
+        let too_new = versions.and_then(|wanted| self.too_new(wanted.version, wanted.min_version));
+        too_new.unwrap_or_else(|| self.mistake(error.span().map_or(0, |span| span.start), error))
     }
 }
 

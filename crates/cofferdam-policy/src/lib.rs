@@ -20,6 +20,6 @@ pub use layer::Scope;
 pub use locations::{Locations, PROJECT_FILE, ProjectPolicy, Sources};
 pub use policy::Policy;
 pub use sections::enforcement::Enforcement;
-pub use sections::rules::{BUILT_IN_RULES, Rule, RuleKind};
+pub use sections::rules::{At, BUILT_IN_RULES, Example, Rule, RuleKind};
 pub use sections::sandbox::SandboxPolicy;
 pub use trust::Untrusted;

@@ -5,7 +5,6 @@
 use std::cell::OnceCell;
 
 use cofferdam_core::{Decision, Entry, Facts, Finding, GitChanges, RepoPath};
-use cofferdam_policy::Rule;
 
 use crate::Globs;
 use crate::diff::get_or_try;
@@ -119,9 +118,9 @@ impl<'a> Protected<'a> {
 }
 
 /// A policy's own rule of this kind.
-pub(crate) fn check_listed(subject: &Subject<'_>, rule: &Rule, paths: &Globs) -> Result<Option<Finding>> {
+pub(crate) fn check_listed(subject: &Subject<'_>, id: &str, paths: &Globs) -> Result<Option<Finding>> {
     let is_protected = paths.matches(subject.path()) || is_link(subject) && paths.lie_below(subject.path());
-    if is_protected { escalate(subject, &rule.id, "is protected by the policy") } else { Ok(None) }
+    if is_protected { escalate(subject, id, "is protected by the policy") } else { Ok(None) }
 }
 
 pub(crate) fn check_git_state(git: &GitChanges) -> impl Iterator<Item = Finding> {

@@ -23,6 +23,8 @@ struct World {
     policy: Policy,
     scope: Vec<String>,
     contents: HashMap<Digest, Vec<u8>>,
+    /// The files that the change leaves alone.
+    files: HashMap<RepoPath, String>,
     links: HashMap<RepoPath, RepoPath>,
     history: HashMap<RepoPath, Vec<Option<Entry>>>,
     hooks_folder: Option<RepoPath>,
@@ -84,6 +86,14 @@ impl World {
 impl Facts for World {
     fn content(&self, digest: &Digest) -> Result<Vec<u8>, FactError> {
         self.contents.get(digest).cloned().ok_or_else(|| FactError::new("no such content"))
+    }
+
+    fn file(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, FactError> {
+        Ok(self.files.get(path).cloned().map(String::into_bytes))
+    }
+
+    fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError> {
+        Ok(self.files.keys().filter(|path| path.starts_with(folder)).cloned().collect())
     }
 
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError> {

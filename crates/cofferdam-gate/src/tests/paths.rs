@@ -1,5 +1,5 @@
 use cofferdam_core::{Conflict, Decision};
-use cofferdam_policy::{Enforcement, Rule, RuleKind, Scope};
+use cofferdam_policy::{At, Enforcement, Rule, RuleKind, Scope};
 
 use super::*;
 use crate::Globs;
@@ -8,19 +8,7 @@ const HELD: &str = "escalate protected-paths";
 
 fn rule(id: &str, kind: Option<RuleKind>, paths: &[&str], except: &[&str]) -> Rule {
     let texts = |globs: &[&str]| globs.iter().map(ToString::to_string).collect();
-    let (paths, except, owners, origin) = (texts(paths), texts(except), Vec::new(), String::new());
-    Rule {
-        id: id.into(),
-        kind,
-        paths,
-        except,
-        decision: None,
-        why: None,
-        instead: None,
-        owners,
-        scope: Scope::User,
-        origin,
-    }
+    Rule { paths: texts(paths), except: texts(except), ..Rule::new(id, kind, Scope::User) }
 }
 
 #[test]
@@ -114,4 +102,14 @@ fn observing_softens_all_but_a_merge_conflict() {
     world.policy.enforcement = Enforcement::Observe;
     world.set.conflicts.push(Conflict { path: "b".into(), reason: "was edited meanwhile".into() });
     assert_eq!(world.verdict(), "block merge-conflict, observe syntax");
+}
+
+#[test]
+fn a_handover_rule_is_only_required_until_then() {
+    let mut world = World::with(&[("db/a.sql", NONE, "select 1;")]);
+    world.policy.rules.push(Rule { at: Some(At::Handover), ..rule("here", Some(RuleKind::Scope), &["src"], &[]) });
+    let early = Gate::new(&world.policy, &[]).unwrap().judge(&world.set, &world, Occasion::Write).unwrap();
+    assert!(early.findings.is_empty() && !early.satisfied.contains(&"here".to_owned()));
+    assert_eq!(early.still_required[0].rule, "here");
+    assert_eq!(world.findings_at(Occasion::Handover)[0].rule, "here");
 }

@@ -21,6 +21,7 @@ mod since;
 mod staged_objects;
 #[cfg(test)]
 mod tests;
+mod trackable;
 mod tracked;
 mod trees;
 
@@ -31,6 +32,7 @@ pub use paths::{companions, is_internal, is_object};
 pub use refresh::StaleEntries;
 pub use repository::Repository;
 pub use since::Since;
+pub use trackable::trackable_files;
 pub use tracked::{StartIndex, Tracked};
 
 /// Gives the content of a file, if there is one.

@@ -1,0 +1,156 @@
+//! `[[rule]]`
+
+mod example;
+mod kinds;
+mod table;
+mod tuning;
+
+use std::collections::BTreeMap;
+
+use cofferdam_core::Decision;
+use serde::Deserialize;
+
+pub use self::example::Example;
+pub use self::kinds::RuleKind;
+pub(crate) use self::table::Written;
+use self::table::{HEADING, Table};
+pub use self::tuning::BUILT_IN_RULES;
+use crate::file::PolicyFile;
+use crate::layer::Layer;
+use crate::{Result, Scope};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    pub id: String,
+    /// `None` tunes the built-in that `id` names.
+    pub kind: Option<RuleKind>,
+    /// Globs. With none, the rule applies everywhere.
+    pub paths: Vec<String>,
+    pub except: Vec<String>,
+    /// `None` leaves the default. Never `Allow`.
+    pub decision: Option<Decision>,
+    /// `None` leaves the default.
+    pub at: Option<At>,
+    pub why: Option<String>,
+    pub instead: Option<String>,
+    pub owners: Vec<String>,
+    pub examples: Vec<Example>,
+    /// For a built-in, the highest scope that tunes it.
+    pub scope: Scope,
+    /// Where it was written, as `file:line`. Safe to print.
+    pub origin: String,
+}
+
+/// When a rule has to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum At {
+    /// In every change set.
+    Write,
+    /// When the work leaves the agent.
+    Handover,
+}
+
+/// The decisions that a rule can give.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Objection {
+    Block,
+    Escalate,
+    Observe,
+}
+
+impl From<Objection> for Decision {
+    fn from(objection: Objection) -> Self {
+        match objection {
+            Objection::Block => Self::Block,
+            Objection::Escalate => Self::Escalate,
+            Objection::Observe => Self::Observe,
+        }
+    }
+}
+
+impl Rule {
+    /// With every optional key left out.
+    pub fn new(id: &str, kind: Option<RuleKind>, scope: Scope) -> Self {
+        Self {
+            id: id.to_owned(),
+            kind,
+            paths: Vec::new(),
+            except: Vec::new(),
+            decision: None,
+            at: None,
+            why: None,
+            instead: None,
+            owners: Vec::new(),
+            examples: Vec::new(),
+            scope,
+            origin: String::new(),
+        }
+    }
+
+    pub fn waits_for_handover(&self) -> bool {
+        self.at.or(self.kind.as_ref().map(RuleKind::default_at)) == Some(At::Handover)
+    }
+
+    /// The scope is set when the rule's file is applied.
+    fn read(table: &mut Table<'_>) -> Result<Self> {
+        let id: Option<String> = table.get("id")?;
+        let rule = Self {
+            id: id.clone().unwrap_or_default(),
+            kind: RuleKind::read(table)?,
+            paths: table.globs("paths")?,
+            except: table.globs("except")?,
+            decision: table.get::<Objection>("decision")?.map(Decision::from),
+            at: table.get("at")?,
+            why: table.get("why")?,
+            instead: table.get("instead")?,
+            owners: table.list("owners")?,
+            examples: table.list("examples")?,
+            scope: Scope::Project,
+            origin: table.origin(HEADING),
+        };
+        table.refuse_other_keys(rule.kind.as_ref().map(RuleKind::name))?;
+        if let Some(problem) = rule.examples.iter().find_map(Example::problem) {
+            return Err(table.invalid("examples", &problem));
+        }
+        let problem = if id.is_some() { rule.problem() } else { Some("missing key `id`".into()) };
+        problem.map_or(Ok(rule), |problem| Err(table.invalid(HEADING, &problem)))
+    }
+
+    fn problem(&self) -> Option<String> {
+        let id = self.id.as_str();
+        if id.is_empty() || !id.chars().all(|character| character.is_alphanumeric() || "-_./:".contains(character)) {
+            return Some("a rule's `id` is made of letters, digits and `-_./:`".into());
+        }
+        match &self.kind {
+            Some(kind) => {
+                (kind.needs_paths() && self.paths.is_empty()).then(|| format!("the rule `{id}` needs `paths`"))
+            }
+            None => tuning::problem(self),
+        }
+    }
+}
+
+pub(crate) fn read(file: &PolicyFile) -> Result<Vec<Rule>> {
+    let (mut rules, mut lines) = (Vec::new(), BTreeMap::new());
+    for written in &file.keys.rule {
+        let mut table = Table::new(file, written);
+        let rule = Rule::read(&mut table)?;
+        if let Some(first) = lines.insert((rule.id.clone(), rule.kind.is_some()), table.line(HEADING)) {
+            return Err(table.invalid(HEADING, &format!("the id `{}` is taken on line {first}", rule.id)));
+        }
+        rules.push(rule);
+    }
+    Ok(rules)
+}
+
+pub(crate) fn apply(written: &[Rule], rules: &mut Vec<Rule>, layer: &mut Layer<'_>) {
+    for rule in written {
+        if rule.kind.is_none() {
+            tuning::apply(rule, rules, layer);
+        } else if layer.may_tighten() {
+            rules.push(Rule { scope: layer.scope, ..rule.clone() });
+        }
+    }
+}
