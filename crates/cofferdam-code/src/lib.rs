@@ -3,6 +3,7 @@
 //! [`Language::of`] picks a parser by a file's name, [`decode`] turns its bytes into text, and [`Language::check`]
 //! finds the first syntax error. The text may be hostile, so every parser runs within the bounds of [`Limit`].
 
+mod brackets;
 mod decode;
 mod error;
 mod language;

@@ -12,7 +12,6 @@ fn an_error_has_its_line() {
         ("a.py", "x = 1\nif x:\n", 2),
         ("a.py", "print 'two'\n", 1),
         ("a.ts", "let a = 1;\nlet b: = 2;\n", 2),
-        ("a.ts", "function f() {\n  return 1;\n", 2),
         ("a.js", "let a;\nlet = = 2;\n", 2),
         ("a.js", "let a;\nlet b: number = 2;\n", 2),
         ("a.tsx", "let a = 1;\nlet b = <p>{= 2}</p>;\n", 2),
@@ -39,6 +38,25 @@ fn an_error_has_its_line() {
             Err(Problem::Invalid(error)) => assert_eq!(error.line, line, "{name}: {text:?}: {error}"),
             other => panic!("{name}: {text:?}: {other:?}"),
         }
+    }
+}
+
+#[test]
+fn a_bracket_that_is_never_closed_is_pointed_at() {
+    for (name, text, expected) in [
+        ("a.py", "def total(items:\n    return sum(items)\n", "1:10: `(` is never closed"),
+        ("a.py", "a = ')'\nb = [f(1),\n  2\nc = 3\n", "2:5: `[` is never closed"),
+        ("a.py", "x = {\n", "1:5: `{` is never closed"),
+        ("a.ts", "function f() {\n  return `${1}`;\n", "1:14: `{` is never closed"),
+        ("a.js", "function f() {\n  g(')', 1\n  h();\n}\n", "2:4: `(` is never closed"),
+        ("a.rs", "fn a() {}\nfn b() {\n    a();\n", "2:8: `{` is never closed"),
+        ("a.go", "package é\nfunc f() {\n\tg(1\n\th()\n}\n", "3:3: `(` is never closed"),
+    ] {
+        assert_eq!(check(name, text).unwrap_err().to_string(), expected, "{name}: {text:?}");
+    }
+    for (name, text) in [("a.py", "x = = 1\nf(\n"), ("a.py", "f('a)\n"), ("a.py", "f(1]\n"), ("a.js", "f(1 2);\n")] {
+        let error = check(name, text).unwrap_err().to_string();
+        assert!(error.starts_with("1:") && !error.contains("never closed"), "{text:?}: {error}");
     }
 }
 

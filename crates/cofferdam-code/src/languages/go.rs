@@ -4,16 +4,27 @@ use gosyn::token::{Keyword, Operator, Token, TokenKind};
 use gosyn::{Error, LexicalToken};
 
 use crate::nesting::{Nesting, Step};
-use crate::{Limit, Problem};
+use crate::{Limit, Problem, brackets};
 
 pub(crate) fn check(text: &str) -> Result<(), Problem> {
     // gosyn numbers both of the first two lines 1. With an empty line in front, its numbers are the text's own.
     let padded = format!("\n{text}");
     let tokens = gosyn::tokenize_source(&padded).map_err(|error| problem(error.downcast_ref(), &error))?;
     bound_nesting(&padded, &tokens)?;
-    gosyn::parse_source(with_else_terminated(&padded, &tokens))
-        .map(drop)
-        .map_err(|error| problem(error.downcast_ref(), &error))
+    let Err(error) = gosyn::parse_source(with_else_terminated(&padded, &tokens)) else { return Ok(()) };
+    let problem = problem(error.downcast_ref(), &error);
+    Err(unclosed_bracket(&padded, &tokens, &problem).unwrap_or(problem))
+}
+
+/// Tokens are placed by characters, not bytes.
+fn unclosed_bracket(padded: &str, tokens: &[LexicalToken], problem: &Problem) -> Option<Problem> {
+    let Problem::Invalid(error) = problem else { return None };
+    let characters: Vec<char> = padded.chars().collect();
+    let end_of_line = padded.split_inclusive('\n').take(error.line + 1).map(|line| line.chars().count()).sum();
+    let operators = tokens.iter().filter(|lexed| matches!(lexed.token, Token::Operator(_)));
+    let operators = operators.filter_map(|lexed| Some((lexed.start, *characters.get(lexed.start)?)));
+    let (position, bracket) = brackets::unclosed(operators, end_of_line)?;
+    Some(brackets::never_closed(&padded[1..], padded.char_indices().nth(position)?.0 - 1, bracket))
 }
 
 /// Go lets a semicolon be left out before `}`, but gosyn insists on one after an `else` block.

@@ -1,14 +1,12 @@
 //! Rust, by syn.
 
-use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, LexError, Span, TokenStream, TokenTree};
 
 use crate::nesting::{Nesting, Step};
-use crate::{Limit, Problem};
+use crate::{Limit, Problem, brackets};
 
 pub(crate) fn check(text: &str) -> Result<(), Problem> {
-    let tokens: TokenStream = without_shebang(text).parse().map_err(|error: proc_macro2::LexError| {
-        problem(text, error.span(), "a bracket, string or comment is not closed, or a character is out of place")
-    })?;
+    let tokens: TokenStream = without_shebang(text).parse().map_err(|error| lexical_problem(text, &error))?;
     bound_nesting(tokens.clone(), &mut Nesting::default())?;
     match syn::parse2::<syn::File>(tokens.clone()) {
         Err(error) if !is_bare_closure_type(text, error.span()) && !is_included_expression(tokens) => {
@@ -37,6 +35,18 @@ fn is_bare_closure_type(text: &str, span: Span) -> bool {
 fn is_included_expression(tokens: TokenStream) -> bool {
     use syn::Expr::{Array, Block, Lit, Match, Reference, Struct};
     matches!(syn::parse2(tokens), Ok(Array(_) | Block(_) | Lit(_) | Match(_) | Reference(_) | Struct(_)))
+}
+
+/// The lexer points at a bracket that is still open at the end of the text.
+fn lexical_problem(text: &str, error: &LexError) -> Problem {
+    let start = error.span().start();
+    let found = text.lines().nth(start.line.saturating_sub(1)).and_then(|line| line.chars().nth(start.column));
+    match found.filter(|&found| brackets::is_opening(found)) {
+        Some(bracket) => Problem::at(start.line, start.column + 1, format_args!("`{bracket}` is never closed")),
+        None => {
+            problem(text, error.span(), "a bracket, string or comment is not closed, or a character is out of place")
+        }
+    }
 }
 
 fn problem(text: &str, span: Span, message: impl ToString) -> Problem {

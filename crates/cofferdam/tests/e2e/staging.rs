@@ -58,7 +58,7 @@ fn a_broken_file_is_blocked_with_its_line_and_a_way_forward() {
     let shop = Shop::new();
     let before = shop.tree();
     let done = shop.transact(&format!("echo fine > also.txt; {BREAK_CART}")).ends_with(BLOCKED);
-    assert_eq!(done.says("src/cart.py:").says("syntax").says("instead").says("--amend").stdout, "");
+    assert_eq!(done.says("src/cart.py:1").says("syntax").says("instead").says("--amend").stdout, "");
     assert_eq!(shop.tree(), before);
 }
 
@@ -198,7 +198,7 @@ fn the_working_tree_and_a_patch_are_judged_without_a_sandbox() {
     );
     shop.stage("cofferdam check --base main").ends_with(1).says("syntax");
     shop.host("git switch -q main");
-    shop.cofferdam(&["check", "--patch", "../change.patch"]).ends_with(1).says("src/cart.py:");
+    shop.cofferdam(&["check", "--patch", "../change.patch"]).ends_with(1).says("src/cart.py:1");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use oxc_allocator::Allocator;
 use oxc_parser::{ParseOptions, Parser};
 use oxc_span::SourceType;
 
-use crate::{Language, Problem};
+use crate::{Language, Problem, brackets};
 
 pub(crate) fn check(text: &str, language: Language) -> Result<(), Problem> {
     // Qt keeps its translations as XML in `.ts` files.
@@ -33,7 +33,14 @@ fn parse(text: &str, source_type: SourceType) -> Result<(), Problem> {
     let parsed = Parser::new(&allocator, text, source_type).with_options(options).parse();
     let Some(error) = parsed.diagnostics.errors().next() else { return Ok(()) };
     let label = error.labels.iter().find(|label| label.primary()).or(error.labels.first());
-    Err(Problem::at_offset(text, label.map_or(0, |label| label.offset() as usize), &error.message))
+    let offset = label.map_or(0, |label| label.offset() as usize);
+    // Only the parser can tell code from text for sure, so it must have been looking for a closing bracket too.
+    let wants_bracket = ["`)`", "`]`", "`}`"].iter().any(|bracket| error.message.contains(bracket));
+    let unclosed = (wants_bracket || offset >= text.trim_end().len()).then(|| nesting::brackets(text));
+    Err(match unclosed.and_then(|found| brackets::unclosed(found.into_iter(), offset)) {
+        Some((offset, bracket)) => brackets::never_closed(text, offset, bracket),
+        None => Problem::at_offset(text, offset, &error.message),
+    })
 }
 
 fn is_flow(text: &str, language: Language) -> bool {

@@ -27,6 +27,23 @@ pub(super) fn bound(text: &str, language: Language) -> Result<(), Limit> {
     Ok(())
 }
 
+/// The brackets that look like code, each after its offset.
+pub(super) fn brackets(text: &str) -> Vec<(usize, char)> {
+    let mut lexer = Lexer { rest: text.as_bytes(), ..Lexer::default() };
+    let mut found = Vec::new();
+    while let Some((&byte, rest)) = lexer.rest.split_first() {
+        let token = std::mem::replace(&mut lexer.rest, rest);
+        let in_substitution = lexer.substitutions.last().is_some_and(|around| around + 1 == lexer.nesting.brackets());
+        if b"()[]{".contains(&byte) || byte == b'}' && !in_substitution {
+            found.push((text.len() - token.len(), char::from(byte)));
+        }
+        if lexer.read(byte, token).is_err() {
+            return Vec::new();
+        }
+    }
+    found
+}
+
 #[derive(Default)]
 struct Lexer<'t> {
     rest: &'t [u8],
