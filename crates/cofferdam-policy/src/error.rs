@@ -18,6 +18,8 @@ pub enum PolicyError {
     TooNew { file: String, needs: String },
     #[error("cannot record the trust in {file}: {cause}")]
     Trust { file: String, cause: io::Error },
+    #[error("cannot record the allowed and denied hosts in {file}: {cause}")]
+    Choices { file: String, cause: io::Error },
 }
 
 pub(crate) fn shown(path: &Path) -> String {

@@ -10,7 +10,7 @@ use toml::Spanned;
 use crate::error::{shown, suggestion};
 use crate::layer::Layer;
 use crate::read::MAX_SIZE;
-use crate::sections::{enforcement, rules, sandbox};
+use crate::sections::{credentials, enforcement, network, rules, sandbox};
 use crate::values::Release;
 use crate::{Enforcement, Policy, PolicyError, Result, Rule};
 
@@ -24,6 +24,8 @@ pub(crate) struct Keys {
     min_version: Option<Release>,
     pub enforcement: Option<Enforcement>,
     pub sandbox: sandbox::Keys,
+    pub network: network::Keys,
+    pub credential: Vec<credentials::Keys>,
     pub rule: Vec<rules::Written>,
 }
 
@@ -67,6 +69,9 @@ impl PolicyFile {
     pub fn apply(&self, policy: &mut Policy, layer: &mut Layer<'_>) {
         enforcement::apply(self.keys.enforcement, policy, layer);
         self.keys.sandbox.apply(&mut policy.sandbox, layer);
+        self.keys.network.apply(&mut policy.network, layer);
+        policy.notices.extend(self.keys.network.notices());
+        credentials::apply(&self.keys.credential, policy, layer);
         rules::apply(&self.rules, &mut policy.rules, layer);
     }
 

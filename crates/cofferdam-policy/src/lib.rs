@@ -3,8 +3,10 @@
 //! Each section of a file has a module under `sections`, which holds its keys, its merged form and an `apply` that
 //! tells a `Layer` whether each entry tightens or loosens. Scopes and trust follow from that alone.
 
+mod choices;
 mod error;
 mod file;
+mod hosts;
 mod layer;
 mod locations;
 mod policy;
@@ -14,12 +16,17 @@ mod sections;
 mod tests;
 mod trust;
 mod values;
+mod write;
 
+pub use choices::HostChoices;
 pub use error::{PolicyError, Result};
+pub use hosts::{Endpoint, Host, HostError, HostPattern, WEB_PORTS};
 pub use layer::Scope;
 pub use locations::{Locations, PROJECT_FILE, ProjectPolicy, Sources};
 pub use policy::Policy;
+pub use sections::credentials::{Credential, CredentialSource};
 pub use sections::enforcement::Enforcement;
+pub use sections::network::NetworkPolicy;
 pub use sections::rules::{At, BUILT_IN_RULES, Example, Rule, RuleKind};
 pub use sections::sandbox::SandboxPolicy;
 pub use trust::Untrusted;

@@ -6,13 +6,17 @@ use cofferdam_core::count;
 use crate::file::{Keys, PolicyFile};
 use crate::layer::{Layer, Take};
 use crate::read::{Links, read};
-use crate::{Enforcement, PROJECT_FILE, ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Sources};
+use crate::{
+    Credential, Enforcement, NetworkPolicy, PROJECT_FILE, ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Sources,
+};
 
 /// The three scopes, merged.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
     pub enforcement: Enforcement,
     pub sandbox: SandboxPolicy,
+    pub network: NetworkPolicy,
+    pub credentials: Vec<Credential>,
     /// Every rule with a kind holds on its own. A built-in has at most one entry, with all its tunings merged.
     pub rules: Vec<Rule>,
     /// What was asked for and is not in force. Safe to print.

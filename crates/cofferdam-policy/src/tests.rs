@@ -1,3 +1,5 @@
+mod network;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
@@ -116,8 +118,8 @@ fn a_mistake_is_shown_with_its_line_and_the_way_out() {
         ("[sandbox]\nmax_memory = 'lots'", ":2: expected a size"),
         ("[sandbox]\nidle = 10", ":2: expected a duration"),
         ("\"\\u001b[2J\" = 1 # \u{202e}", "`\\u{1b}[2J`"),
-        ("min_version = '99.1'\n[network]", "needs cofferdam 99.1.0 or later"),
-        ("min_version = '0.1'\n[network]", "unknown key `network`"),
+        ("min_version = '99.1'\n[weather]", "needs cofferdam 99.1.0 or later"),
+        ("min_version = '0.1'\n[weather]", "unknown key `weather`"),
         ("version = 2", "please upgrade"),
         (&format!("a = {}", "[".repeat(100_000)), "user:1:"),
     ] {

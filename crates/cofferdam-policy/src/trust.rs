@@ -1,10 +1,8 @@
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use crate::error::shown;
 use crate::policy::HostPolicy;
+use crate::write::replace;
 use crate::{PolicyError, Result, Sources};
 
 /// A version of the project's file that loosens something which no person has accepted.
@@ -29,18 +27,7 @@ impl Untrusted {
 
     /// Trusts the bytes that `entries` describes, whatever the project's file holds by now.
     pub fn accept(&self) -> Result<()> {
-        self.keep_copy().map_err(|cause| PolicyError::Trust { file: shown(&self.trust_file), cause })
-    }
-
-    fn keep_copy(&self) -> io::Result<()> {
-        if let Some(folder) = self.trust_file.parent() {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        }
-        let partial = self.trust_file.with_added_extension(std::process::id().to_string());
-        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
-        file.write_all(&self.saved)
-            .and_then(|()| file.sync_all())
-            .and_then(|()| fs::rename(&partial, &self.trust_file))
-            .inspect_err(|_| drop(fs::remove_file(&partial)))
+        replace(&self.trust_file, &self.saved)
+            .map_err(|cause| PolicyError::Trust { file: shown(&self.trust_file), cause })
     }
 }
