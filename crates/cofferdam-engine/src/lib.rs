@@ -13,6 +13,7 @@ mod judge;
 pub mod keeper;
 mod land;
 mod lifecycle;
+pub mod network;
 mod outside;
 mod run;
 mod sandbox;

@@ -6,6 +6,7 @@
 mod error;
 mod landings;
 mod ledger;
+mod refusals;
 mod schema;
 #[cfg(test)]
 mod tests;

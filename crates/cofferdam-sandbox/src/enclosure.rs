@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::error::Step;
 use crate::init::{self, Built, Order};
 use crate::mounts::Refresher;
-use crate::{Channel, Mount, Result, SandboxError, Spec, Usage, processes, sys};
+use crate::{Channel, Mount, Result, SandboxError, Spec, Usage, Wiring, network, processes, sys};
 
 const NAMESPACES: UnshareFlags = UnshareFlags::NEWUSER
     .union(UnshareFlags::NEWNS)
@@ -31,6 +31,7 @@ pub struct Enclosure {
     init: OwnedFd,
     orders: Channel,
     workshop: OwnedFd,
+    wiring: Wiring,
     refreshers: Vec<Refresher>,
     listed: Vec<(PathBuf, Option<SystemTime>)>,
     sealed: Vec<PathBuf>,
@@ -63,10 +64,16 @@ impl Enclosure {
         let (built, descriptors): (Built, _) = ask(&orders, &Order::Build(spec.clone()))?;
         let mut descriptors = descriptors.into_iter();
         let workshop = descriptors.next().ok_or(SandboxError::Gone)?;
+        let wiring = Wiring::from_descriptors(&mut descriptors)?;
         let refreshers =
             descriptors.zip(built.read_only).map(|(context, read_only)| Refresher { context, read_only }).collect();
-        let listed = built.listed.into_iter().map(|folder| (folder.clone(), modified(&folder))).collect();
-        Ok(Self { pid, init, orders, workshop, refreshers, listed, sealed: built.sealed })
+        let listed = built
+            .listed
+            .into_iter()
+            .chain(network::covered_files())
+            .map(|folder| (folder.clone(), modified(&folder)))
+            .collect();
+        Ok(Self { pid, init, orders, workshop, wiring, refreshers, listed, sealed: built.sealed })
     }
 
     pub fn view(&self, mounts: &[Mount]) -> Result<View> {
@@ -82,6 +89,10 @@ impl Enclosure {
     /// The descriptors that [`Door::new`](crate::Door::new) takes, to be sent to the process that launches a command.
     pub fn keys<'a>(&'a self, view: &'a View) -> [BorrowedFd<'a>; 3] {
         [self.init.as_fd(), self.workshop.as_fd(), view.namespace.as_fd()]
+    }
+
+    pub fn wiring(&self) -> &Wiring {
+        &self.wiring
     }
 
     /// The folders below which no socket of the host's can be reached.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Step;
 use crate::mounts::{self, INERT, Overlay};
 use crate::veil::Mask;
-use crate::{Channel, Mount, Result, SandboxError, Spec, processes, root, sys};
+use crate::{Channel, Mount, Result, SandboxError, Spec, Wiring, network, processes, root, sys};
 
 /// Scratch space in the workshop. It always exists, and no view is made from anything below it.
 const SCRATCH: &str = "/proc/fs";
@@ -30,7 +30,7 @@ pub(crate) enum Order {
     EndOrphans,
 }
 
-/// The answer to `Build`. It carries the workshop's namespace, then the context of each overlay.
+/// The answer to `Build`. It carries the workshop's namespace, the network's wiring, then the context of each overlay.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Built {
     pub read_only: Vec<bool>,
@@ -44,6 +44,7 @@ struct Init {
     workshop: OwnedFd,
     base: OwnedFd,
     mask: Mask,
+    wiring: Wiring,
 }
 
 /// Returns when the keeper closes the channel or dies, which ends every process in the sandbox.
@@ -54,7 +55,8 @@ pub(crate) fn main(keeper: &Channel) {
         Err(error) => return drop(keeper.send(&Err::<Built, _>(error))),
     };
     let contexts = root.refreshers.iter().map(|refresher| refresher.context.as_fd());
-    let descriptors: Vec<BorrowedFd<'_>> = [init.workshop.as_fd()].into_iter().chain(contexts).collect();
+    let descriptors: Vec<BorrowedFd<'_>> =
+        [init.workshop.as_fd()].into_iter().chain(init.wiring.descriptors()).chain(contexts).collect();
     let read_only = root.refreshers.iter().map(|refresher| refresher.read_only).collect();
     let built = Built { read_only, listed: root.listed, sealed: root.sealed };
     if keeper.send_with(&Ok::<_, SandboxError>(built), &descriptors).is_err() {
@@ -79,23 +81,24 @@ impl Init {
         rustix::mount::mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC).map_err(
             |cause| SandboxError::NoUserNamespaces { cause: format!("they have no right to mount: {cause}") },
         )?;
-        sys::bring_loopback_up().step("bring up its loopback interface")?;
 
         let scratch = Path::new(SCRATCH);
         let (space, site) = (mounts::filesystem("tmpfs", &[], INERT)?, scratch.join("root"));
         let prepared = mounts::handle(scratch).and_then(|point| mounts::attach(space, point));
         prepared.and_then(|()| std::fs::create_dir(&site)).step("mount its scratch space")?;
         let mask = Mask::build(scratch.join("mask"), spec)?;
+        let network = network::prepare(&scratch.join("shelf"))?;
 
         let own_proc = mounts::handle(Path::new("/proc/self")).step("open /proc")?;
         let workshop = mount_namespace(&own_proc)?;
         sys::unshare_mounts().step("make a mount namespace")?;
         let root = root::enter(&site, &mask, spec)?;
+        let wiring = network.place()?;
         // A filesystem that the host mounts later would arrive writable.
         rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
             .step("detach from the host's mounts")?;
         let base = mount_namespace(&own_proc)?;
-        Ok((Self { own_proc, workshop, base, mask }, root))
+        Ok((Self { own_proc, workshop, base, mask, wiring }, root))
     }
 
     fn obey(&self, order: Order) -> Result<Vec<OwnedFd>> {

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
+use cofferdam_engine::network::PROXY_COMMAND;
 
-use crate::commands::{run, sandbox, staged};
+use crate::commands::{network, run, sandbox, staged};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,6 +43,8 @@ pub enum Command {
     },
     /// List, stop, pause, fork and remove sandboxes
     Sandbox(sandbox::Args),
+    /// Allow, deny and list the hosts that sandboxes may reach
+    Network(network::Args),
     /// Accept what this project's cofferdam.toml loosens
     Trust {
         /// Accept without asking
@@ -54,6 +57,8 @@ pub enum Command {
     Doctor(Format),
     #[command(name = KEEPER_COMMAND, hide = true)]
     Keeper { workspace: PathBuf, sandbox: String },
+    #[command(name = PROXY_COMMAND, hide = true)]
+    Proxy,
     #[command(name = CHORE_COMMAND, hide = true)]
     Chore { sandbox: String, words: Vec<String> },
 }

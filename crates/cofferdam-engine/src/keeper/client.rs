@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use cofferdam_egress::Refusal;
 use cofferdam_sandbox::{Channel, Listener};
 use cofferdam_stage::{Folder, Start, remove_tree};
 
@@ -128,6 +129,14 @@ impl Connection {
             Some((Reply::Presence(presence), _)) => Some(presence),
             _ => None,
         })
+    }
+
+    /// A keeper that is gone has none to tell of.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        match self.ask(&Request::Refusals, &[]) {
+            Ok(Some((Reply::Refusals(refusals), _))) => refusals,
+            _ => Vec::new(),
+        }
     }
 
     pub fn evict(&self, stage: &Path) -> Result<()> {

@@ -26,7 +26,7 @@ const LOCK: &str = "keeper.lock";
 const LOG: &str = "keeper.log";
 
 /// This program again, with nothing of the caller's environment but what locates policy, state and git's settings.
-fn own_program() -> std::process::Command {
+pub(crate) fn own_program() -> std::process::Command {
     use std::os::unix::process::CommandExt;
     const KEPT: [&str; 5] = ["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL", "RUST_BACKTRACE"];
     let mut command = std::process::Command::new("/proc/self/exe");

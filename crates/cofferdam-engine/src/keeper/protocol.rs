@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use cofferdam_egress::Refusal;
 use cofferdam_sandbox::{Mount, SandboxError};
 use cofferdam_stage::Moment;
 use serde::{Deserialize, Serialize};
 
 use super::Setup;
+use crate::network::Access;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
@@ -23,6 +25,8 @@ pub(super) enum Request {
     Evict(PathBuf),
     SetPaused(bool),
     Presence,
+    /// What did the network refuse while the command on this connection ran?
+    Refusals,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,11 +39,13 @@ pub(super) enum Reply {
     Tenure(Option<Occupancy>),
     Presence(Presence),
     Done,
+    Refusals(Vec<Refusal>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub setup: Setup,
+    pub access: Access,
     /// Commands on one stage share one view. `None` if writes go straight to the workspace.
     pub stage: Option<PathBuf>,
     pub transaction: Option<String>,

@@ -21,6 +21,7 @@ use super::tenancy::{Premises, Tenancy};
 use super::watcher::Watcher;
 use super::{Entry, Limits, Parting, Presence, SOCKET, Setup};
 use crate::error::Doing;
+use crate::network::Gateway;
 use crate::sandbox::SETTINGS;
 use crate::{EngineError, Result, Sandbox};
 
@@ -58,6 +59,7 @@ struct Keeper<'w> {
     upkeep: Option<RunningChore>,
     watcher: Watcher,
     janitor: Janitor,
+    gateway: Gateway,
 }
 
 struct Client {
@@ -71,6 +73,7 @@ enum Source {
     Lifeline { tenancy: usize, lifeline: usize },
     Client(u64),
     Listener,
+    Network,
     Shutdown,
 }
 
@@ -104,6 +107,7 @@ pub fn serve(sandbox: &Sandbox<'_>) -> Result<()> {
         upkeep: None,
         watcher: Watcher::default(),
         janitor: Janitor::default(),
+        gateway: Gateway::default(),
     };
     while !keeper.is_done() {
         keeper.wait().doing("wait for requests")?.into_iter().for_each(|source| keeper.handle(source));
@@ -142,6 +146,8 @@ impl Keeper<'_> {
             sources.push((Source::Shutdown, self.shutdown.as_fd()));
             sources.extend(self.enclosure.iter().map(|(enclosure, _)| (Source::Shutdown, enclosure.as_fd())));
         }
+        let network = self.enclosure.iter().flat_map(|(enclosure, _)| self.gateway.sources(enclosure));
+        sources.extend(network.map(|source| (Source::Network, source)));
         let mut polled: Vec<PollFd<'_>> = sources.iter().map(|(_, fd)| PollFd::new(fd, PollFlags::IN)).collect();
         let tick =
             Timespec::try_from(if self.tenancies.is_empty() { IDLE_TICK.min(self.idle) } else { BUSY_TICK }).ok();
@@ -164,6 +170,7 @@ impl Keeper<'_> {
                     self.clients.insert(self.next_client, Client { channel, evicts: None });
                 }
             }
+            Source::Network => self.enclosure.iter().for_each(|(enclosure, _)| self.gateway.attend(enclosure)),
             Source::Shutdown => self.close(),
         }
     }
@@ -197,6 +204,10 @@ impl Keeper<'_> {
             Request::SetPaused(is_paused) => {
                 channel.send(&self.set_paused(is_paused).map_or_else(Reply::Failed, |()| Reply::Done))
             }
+            Request::Refusals => {
+                let enclosure = self.enclosure.as_ref().map(|(enclosure, _)| enclosure);
+                channel.send(&Reply::Refusals(self.gateway.refusals(number, enclosure)))
+            }
             Request::Presence => channel.send(&Reply::Presence(self.presence())),
         };
         match answered {
@@ -218,6 +229,7 @@ impl Keeper<'_> {
             Arc::new(Start { moment: entry.moment, index: descriptors.next().map(File::from), is_foreground: true });
         let (enclosure, _) = self.enclosure.as_ref().ok_or(SandboxError::Gone)?;
         enclosure.refresh()?;
+        self.gateway.admit(client, entry.access, enclosure)?;
 
         let same_stage = self.tenancies.iter().position(|it| entry.stage.as_ref().is_some_and(|stage| it.is_on(stage)));
         let mut tenancy = match same_stage.map(|place| self.tenancies.remove(place)) {
@@ -273,6 +285,7 @@ impl Keeper<'_> {
     }
 
     fn release(&mut self, client: u64, parting: Option<Parting>) {
+        self.gateway.release(client);
         for tenancy in &mut self.tenancies {
             // The watcher doesn't look into build folders, so a landing is made visible here.
             if !tenancy.release(client, parting, &self.layout) && parting.is_some_and(|parting| parting.has_landed) {
@@ -328,6 +341,7 @@ impl Keeper<'_> {
             }
         }
         if let Some((enclosure, setup)) = &self.enclosure {
+            self.gateway.follow_choices(enclosure);
             self.watcher.attend(&self.tenancies, self.sandbox, &self.layout, &setup.hidden);
             if let Some(reason) =
                 self.tenancies.iter().any(Tenancy::is_live).then(|| self.limits.breach(enclosure)).flatten()
@@ -360,6 +374,7 @@ impl Keeper<'_> {
     fn close(&mut self) {
         self.closing_since.get_or_insert_with(Instant::now);
         self.enclosure = None;
+        self.gateway.close();
     }
 
     fn is_done(&self) -> bool {

@@ -18,7 +18,7 @@ impl Entered {
         options: &RunOptions,
     ) -> Result<RunReport> {
         let Self { running, keeper, bed, foreign, notices } = self;
-        let mut report = RunReport { ending: outcome.ending, verdict: None, kept: None, notices };
+        let mut report = RunReport { ending: outcome.ending, verdict: None, kept: None, notices, refusals: Vec::new() };
         let Some(staging) = staging else {
             keeper.part(Parting::default());
             return Ok(report);

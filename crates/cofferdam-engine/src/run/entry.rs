@@ -35,7 +35,9 @@ impl Sandbox<'_> {
         let dial = Folder::open(&self.folder).doing("open the sandbox's folder")?;
         let bed = self.bed()?;
         let targets = self.targets(&bed);
-        let setup = self.setup(&targets, options.mode)?;
+        let network = self.workspace.plan_network(&options.allowed_hosts)?;
+        let mut setup = self.setup(&targets, options.mode)?;
+        setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
         let foreign = if staging.is_some() { Survey::load(&self.folder, &bed.tree)? } else { Survey::default() };
 
         // Until the keeper has the stage mounted, nobody else may take it for one that is not in use.
@@ -50,6 +52,7 @@ impl Sandbox<'_> {
         });
         let entry = Entry {
             setup,
+            access: network.access.clone(),
             stage: staging.map(|staging| staging.stage.path().to_owned()),
             transaction: staging.and_then(|staging| staging.id.clone()),
             mounts: mounts.collect(),
@@ -65,7 +68,7 @@ impl Sandbox<'_> {
 
         let command = Command {
             words: options.words.clone(),
-            environment: confinement::environment(&self.name, policy),
+            environment: network.furnish(confinement::environment(&self.name, policy)),
             folder: options.folder.clone(),
             read_only: if options.mode == Mode::ReadOnly { targets.clone() } else { Vec::new() },
             on_overlay: staging.is_some(),

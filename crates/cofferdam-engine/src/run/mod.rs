@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use cofferdam_core::{Action, Verdict};
 use cofferdam_gate::Globs;
+use cofferdam_ledger::Context;
+use cofferdam_policy::HostPattern;
 use cofferdam_sandbox::{Command, Ending, launch_unconfined};
 
 use crate::workspace::new_id;
@@ -43,6 +45,8 @@ pub struct RunOptions {
     pub mode: Mode,
     pub transaction: Option<Transaction>,
     pub scope: Vec<String>,
+    /// Reachable while the command runs.
+    pub allowed_hosts: Vec<HostPattern>,
     pub timeout: Option<Duration>,
     /// The sandbox's processes are ended this long from now.
     pub ttl: Option<Duration>,
@@ -59,6 +63,8 @@ pub struct RunReport {
     /// The id of a transaction that did not land.
     pub kept: Option<String>,
     pub notices: Vec<String>,
+    /// What the network did not let through, in words.
+    pub refusals: Vec<String>,
 }
 
 impl Sandbox<'_> {
@@ -99,7 +105,15 @@ impl Sandbox<'_> {
             }
         })?;
         let outcome = entered.running.wait(options.timeout)?;
-        entered.conclude(outcome, staging, options)
+        let refusals = entered.keeper.refusals();
+        let mut report = entered.conclude(outcome, staging, options)?;
+        if !refusals.is_empty() {
+            let context = Context { sandbox: Some(self.name.clone()), command: Some(options.command_line()) };
+            // The command's own outcome stands, whatever becomes of the record.
+            report.refusals =
+                self.workspace.account_for(refusals, &context).unwrap_or_else(|error| vec![error.to_string()]);
+        }
+        Ok(report)
     }
 }
 
@@ -146,5 +160,5 @@ fn run_on_host(options: &RunOptions) -> Result<RunReport> {
         ..Command::default()
     };
     let ending = launch_unconfined(&command)?.wait(options.timeout)?.ending;
-    Ok(RunReport { ending, verdict: None, kept: None, notices: Vec::new() })
+    Ok(RunReport { ending, verdict: None, kept: None, notices: Vec::new(), refusals: Vec::new() })
 }

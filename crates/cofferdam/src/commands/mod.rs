@@ -1,6 +1,7 @@
 //! One module for each group of commands. Each returns its exit status.
 
 mod doctor;
+pub mod network;
 pub mod run;
 pub mod sandbox;
 pub mod staged;
@@ -23,12 +24,14 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Discard(target) => staged::discard(&target),
         Command::Undo { id, format } => staged::undo(id.as_deref(), format),
         Command::Sandbox(args) => sandbox::run(&args),
+        Command::Network(args) => network::run(args),
         Command::Trust { yes, format } => trust::run(yes, format),
         Command::Doctor(format) => doctor::run(format),
         Command::Keeper { workspace, sandbox } => {
             keeper::serve(&Workspace::locate(&workspace)?.sandbox(&sandbox)?)?;
             Ok(status::OK)
         }
+        Command::Proxy => Ok(cofferdam_engine::network::serve_proxy().map(|()| status::OK)?),
         Command::Chore { sandbox, words } => {
             output::print(&keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?.unwrap_or_default())?;
             Ok(status::OK)

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use cofferdam_core::{Decision, Verdict};
+use cofferdam_engine::network::HostPattern;
 use cofferdam_engine::{Ending, Mode, RunOptions, RunReport, Sandbox, Transaction, Workspace};
 use serde::Serialize;
 
@@ -31,6 +32,9 @@ pub struct Args {
     /// Block the change if it touches a path outside these globs
     #[arg(long, value_name = "GLOB")]
     scope: Vec<String>,
+    /// Also let the sandbox reach this host while the command runs
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<HostPattern>,
     /// End the command and all that it started after this long, such as 30s
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
@@ -88,6 +92,7 @@ pub fn run(args: Args) -> Result<u8> {
         },
         transaction: args.amend.map(Transaction::Amending).or(args.apply.then_some(Transaction::New)),
         scope: args.scope,
+        allowed_hosts: args.allow_host,
         timeout: args.timeout,
         ttl: args.ttl,
         clone: args.clone,
@@ -147,4 +152,5 @@ fn tell(report: &RunReport, options: &RunOptions) {
         )),
         (None, _) => {}
     }
+    output::notices(&report.refusals);
 }
