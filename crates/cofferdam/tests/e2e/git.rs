@@ -215,6 +215,19 @@ fn a_nested_clone_can_be_made_deleted_and_brought_back() {
 }
 
 #[test]
+fn a_new_worktree_can_be_undone_until_the_user_stages_work_in_it() {
+    let shop = Shop::new();
+    shop.transact("git worktree add -q inner").ok();
+    shop.host("git -C inner status");
+    shop.cofferdam(&["undo"]).ok();
+    assert_eq!(shop.host("git worktree list | wc -l; git branch"), "1\n* main\n");
+
+    shop.transact("git worktree add -q inner").ok();
+    shop.host("cd inner; touch mine; git add mine");
+    shop.cofferdam(&["undo"]).ends_with(1).says("changed meanwhile");
+}
+
+#[test]
 fn the_workspace_can_become_a_repository() {
     let shop = Shop::new();
     shop.host("rm -rf .git");

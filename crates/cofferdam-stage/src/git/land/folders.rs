@@ -64,9 +64,13 @@ pub(super) fn remove_git_folder(draft: &mut Draft, place: &Place) -> Result<()> 
 }
 
 fn may_go(draft: &Draft, path: &RepoPath) -> Result<bool> {
-    let host = Base::Known(draft.entry(Side::Host, path)?);
-    Ok(draft.staged(path).is_some_and(|staged| staged.base == host)
-        || matches!(Place::of(path, draft)?.role(), Role::Object | Role::Derived | Role::Scratch))
+    let place = Place::of(path, draft)?;
+    match (place.role(), draft.staged(path).map(|staged| &staged.base)) {
+        (Role::Object | Role::Derived | Role::Scratch, _) => Ok(true),
+        (Role::Index, Some(Base::Known(_))) => super::index::is_as_at_base(draft, &place),
+        (_, Some(Base::Known(base))) => Ok(*base == draft.entry(Side::Host, path)?),
+        _ => Ok(false),
+    }
 }
 
 fn remove_if_empty(draft: &mut Draft, path: &RepoPath) -> Result<()> {

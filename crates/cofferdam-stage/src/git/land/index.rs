@@ -8,6 +8,7 @@ use gix::index::entry::{Flags, Stage, Stat};
 use gix::index::{Entry, State};
 
 use super::draft::{Draft, Side, Turn};
+use super::place::Place;
 use crate::git::StaleEntries;
 use crate::git::checkout::Checkout;
 use crate::git::index::{encode, is_racy, leaf, parse};
@@ -25,9 +26,7 @@ type ByPath<'a> = BTreeMap<&'a BStr, &'a [Entry]>;
 pub(super) fn land(draft: &mut Draft, own: &RepoPath, top: Option<&RepoPath>, checkout: &Checkout) -> Result<()> {
     let file = own.join("index");
     let objects = &checkout.past.objects;
-    let load = |draft: &Draft, side| {
-        parse(draft.read(side, &file)?.as_deref(), objects.hash, |name| draft.read(side, &own.join(name)))
-    };
+    let load = |draft: &Draft, side| load(draft, side, own, objects.hash);
     let after = match load(draft, Side::Staged) {
         Err(StageError::Git(cause)) => {
             draft.conflict(&file, format!("cannot land: {cause}"));
@@ -80,6 +79,18 @@ pub(super) fn land(draft: &mut Draft, own: &RepoPath, top: Option<&RepoPath>, ch
     stale.extend(merged.iter().filter(|(path, entries)| !trusts_stat(path, &entries[0])).map(|(&path, _)| path.into()));
     note_stale(draft, top, stale);
     report_unmerged(draft, &merged, top, checkout)
+}
+
+/// Whether the host's index has at most been refreshed since the stage saw it.
+pub(super) fn is_as_at_base(draft: &Draft, place: &Place) -> Result<bool> {
+    let hash = super::objects::hash(draft, &place.common)?;
+    let (base, host) = (load(draft, Side::Base, &place.own, hash)?, load(draft, Side::Host, &place.own, hash)?);
+    let (base, host) = (by_path(&base), by_path(&host));
+    Ok(base.len() == host.len() && base.keys().all(|path| is_same(&base, &host, path)))
+}
+
+fn load(draft: &Draft, side: Side, own: &RepoPath, hash: gix::hash::Kind) -> Result<State> {
+    parse(draft.read(side, &own.join("index"))?.as_deref(), hash, |name| draft.read(side, &own.join(name)))
 }
 
 fn note_stale(draft: &mut Draft, top: Option<&RepoPath>, paths: BTreeSet<BString>) {

@@ -16,10 +16,7 @@ const BESIDE_A_PACK: [&str; 3] = [".promisor", ".keep", ".mtimes"];
 
 /// Gives the repository's objects as they will be after landing.
 pub(in crate::git) fn land(draft: &mut Draft, common: &RepoPath, items: &[Item]) -> Result<Objects> {
-    let file = common.join("config");
-    let text = draft.read(Side::Host, &file)?.or(draft.read(Side::Staged, &file)?).unwrap_or_default();
-    let hash = hash_of(&config::parse(&text).unwrap_or_default());
-    let objects = Objects::open(&draft.layout.absolute(common), hash, draft.store)?;
+    let objects = Objects::open(&draft.layout.absolute(common), hash(draft, common)?, draft.store)?;
     for item in items.iter().filter(|item| item.role == Role::Object) {
         let (path, Some(file @ Entry::File { .. })) = (&item.staged.path, &item.staged.after) else { continue };
         match item.place.name.components().collect::<Vec<_>>()[..] {
@@ -30,6 +27,12 @@ pub(in crate::git) fn land(draft: &mut Draft, common: &RepoPath, items: &[Item])
         }
     }
     Ok(objects)
+}
+
+pub(super) fn hash(draft: &Draft, common: &RepoPath) -> Result<gix::hash::Kind> {
+    let file = common.join("config");
+    let text = draft.read(Side::Host, &file)?.or(draft.read(Side::Staged, &file)?).unwrap_or_default();
+    Ok(hash_of(&config::parse(&text).unwrap_or_default()))
 }
 
 fn add_loose(draft: &mut Draft, path: &RepoPath, name: &[u8], file: &Entry, objects: &Objects) -> Result<()> {
