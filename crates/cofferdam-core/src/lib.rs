@@ -3,6 +3,7 @@
 //! Nothing here does I/O.
 
 mod change;
+mod describe;
 mod digest;
 mod encoding;
 mod facts;

@@ -65,6 +65,11 @@ pub struct Finding {
     pub why: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owners: Vec<String>,
+    /// No approval lifts it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub firm: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
 }
 
 impl Finding {
@@ -81,7 +86,14 @@ impl Finding {
             instead: instead.into(),
             why: None,
             owners: Vec::new(),
+            firm: false,
+            approved_by: None,
         }
+    }
+
+    /// Whether it stands in the way, as opposed to being only recorded.
+    pub fn objects(&self) -> bool {
+        self.decision > Decision::Observe
     }
 }
 
@@ -114,11 +126,10 @@ impl Verdict {
 
     /// The strictest finding decides.
     pub fn new(id: String, action: Action, findings: Vec<Finding>) -> Self {
-        let strictest = findings.iter().map(|finding| finding.decision).max();
         Self {
             version: Self::VERSION,
             id,
-            decision: strictest.filter(|&decision| decision > Decision::Observe).unwrap_or(Decision::Allow),
+            decision: strictest(&findings),
             action,
             findings,
             satisfied: Vec::new(),
@@ -130,4 +141,23 @@ impl Verdict {
     pub fn allows(&self) -> bool {
         self.decision == Decision::Allow
     }
+
+    pub fn objections(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.objects())
+    }
+
+    /// Turns each objection that `approver` has a name for into a record, unless it is firm, and decides again.
+    pub fn lift<'a>(&mut self, approver: impl Fn(&Finding) -> Option<&'a str>) {
+        for finding in self.findings.iter_mut().filter(|finding| finding.objects() && !finding.firm) {
+            if let Some(name) = approver(finding) {
+                finding.decision = Decision::Observe;
+                finding.approved_by = Some(name.to_owned());
+            }
+        }
+        self.decision = strictest(&self.findings);
+    }
+}
+
+fn strictest(findings: &[Finding]) -> Decision {
+    findings.iter().filter(|finding| finding.objects()).map(|finding| finding.decision).max().unwrap_or(Decision::Allow)
 }

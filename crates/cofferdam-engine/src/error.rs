@@ -30,6 +30,11 @@ pub enum EngineError {
     SandboxExists(String),
     #[error("no change is kept under the id {}; `cofferdam sandbox list` shows those that are", printable(.0))]
     NoSuchChange(String),
+    #[error("nothing was refused under the id {}; `cofferdam review` shows what waits", printable(.0))]
+    NoSuchEscalation(String),
+    /// An escalation that can't be ruled on any more. The text says what became of it.
+    #[error("{0}")]
+    Settled(String),
     #[error("there is no landing to undo")]
     NothingToUndo,
     #[error("{0} has been undone already")]

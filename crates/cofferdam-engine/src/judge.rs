@@ -85,8 +85,11 @@ impl Facts for Case<'_> {
 
 impl Workspace {
     pub(crate) fn record(&self, verdict: &Verdict, sandbox: Option<&str>, command: Option<&str>) -> Result<()> {
-        let context = Context { sandbox: sandbox.map(str::to_owned), command: command.map(str::to_owned) };
-        Ok(self.ledger()?.record_verdict(verdict, &context)?)
+        Ok(self.ledger()?.record_verdict(verdict, &self.context(sandbox, command))?)
+    }
+
+    pub(crate) fn context(&self, sandbox: Option<&str>, command: Option<&str>) -> Context {
+        Context { sandbox: sandbox.map(str::to_owned), command: command.map(str::to_owned), ..Context::default() }
     }
 }
 

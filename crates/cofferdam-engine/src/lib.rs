@@ -15,10 +15,12 @@ mod land;
 mod lifecycle;
 pub mod network;
 mod outside;
+pub mod review;
 mod run;
 mod sandbox;
 mod staging;
 mod sweep;
+pub mod traces;
 mod undo;
 mod workspace;
 

@@ -36,6 +36,8 @@ pub(crate) struct Snapshot {
     pub sealed: Sealed,
     /// Processes still use the stage.
     pub is_live: bool,
+    /// It is an earlier, approved state. The stage holds more, which must not land with it.
+    pub is_partial: bool,
 }
 
 impl Staging<'_> {
@@ -97,7 +99,7 @@ impl Staging<'_> {
         }
         let bed = self.sandbox.bed()?;
         let sealed = self.sandbox.on_ground(&bed, |ground| Ok(self.stage.seal(lock, ground, &start)?))?;
-        Ok(Snapshot { bed, sealed, is_live })
+        Ok(Snapshot { bed, sealed, is_live, is_partial: false })
     }
 
     pub(crate) fn about(&self) -> Result<About> {

@@ -9,8 +9,9 @@ use std::cell::OnceCell;
 use std::fs::{self, DirBuilder};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use cofferdam_core::RepoPath;
 use cofferdam_ledger::Ledger;
 use cofferdam_policy::{Locations, Policy, ProjectPolicy, Sources, Untrusted};
 use cofferdam_stage::{Layout, Store};
@@ -92,6 +93,22 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         &self.layout.root
+    }
+
+    /// An absolute path, as the workspace names it. It need not exist.
+    pub fn path_of(&self, path: &Path) -> Result<RepoPath> {
+        let mut plain = PathBuf::new();
+        for component in path.components() {
+            if component == Component::ParentDir {
+                plain.pop();
+            } else {
+                plain.push(component);
+            }
+        }
+        if !plain.starts_with(self.root()) {
+            return Err(EngineError::Refused(format!("{} is outside the workspace", path.display())));
+        }
+        Ok(self.layout.relative(&plain))
     }
 
     pub fn store(&self) -> &Store {

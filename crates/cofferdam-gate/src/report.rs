@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use cofferdam_core::{Commit, Decision, Finding, RepoPath, Requirement, count};
-use cofferdam_policy::Rule;
+use cofferdam_policy::{Rule, Scope};
 
 use crate::rules::secrets;
 use crate::version::fingerprint;
@@ -48,6 +48,7 @@ impl Report {
             finding.why.clone_from(&rule.why);
             let others: Vec<_> = rule.owners.iter().filter(|owner| !finding.owners.contains(owner)).cloned().collect();
             finding.owners.extend(others);
+            finding.firm |= rule.scope == Scope::Managed && finding.decision == Decision::Block;
         }
         let gist = fingerprint((&finding.rule, finding.decision, &finding.path, &finding.message, &finding.snippet));
         if let Some(commit) = commit {

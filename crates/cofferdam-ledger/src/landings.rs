@@ -5,9 +5,9 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Step;
-use crate::ledger::append;
-use crate::schema::begin_writing;
-use crate::{Ledger, LedgerError, Result};
+use crate::events::Label;
+use crate::ledger::append_labelled;
+use crate::{Context, Ledger, LedgerError, Result, Ruling, rulings};
 
 /// A change set that reached the working tree.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,19 +18,30 @@ pub struct Landing {
     pub artefacts: u64,
     /// The ids of the landings that this one takes back.
     pub undoes: Vec<String>,
+    #[serde(default)]
+    pub context: Context,
+    /// Set if it needed a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Ruling>,
 }
 
 impl Ledger {
     /// Does nothing if the id is recorded already, so that recovery after a crash can repeat it.
     pub fn record_landing(&self, landing: &Landing) -> Result<()> {
-        self.with(|connection| {
-            let transaction = begin_writing(connection)?;
-            if place_of(&transaction, &landing.id)?.is_none() {
-                let seq = append(&transaction, "landing", &landing.id, landing)?;
-                let values = (seq, &landing.id, landing.changes.len() as i64, serde_json::to_string(&landing.undoes)?);
-                transaction.execute("INSERT INTO landings (seq, id, changes, undoes) VALUES (?, ?, ?, ?)", values)?;
+        self.writing(|connection| {
+            if place_of(connection, &landing.id)?.is_some() {
+                return Ok(());
             }
-            Ok(transaction.commit()?)
+            if let Some(approval) = &landing.approval {
+                rulings::record(connection, approval)?;
+            }
+            let paths =
+                landing.changes.iter().filter(|change| change.has_content()).map(|change| Label::Path(&change.path));
+            let labels: Vec<Label<'_>> = paths.chain(landing.context.label()).collect();
+            let seq = append_labelled(connection, "landing", &landing.id, landing, &labels)?;
+            let values = (seq, &landing.id, landing.changes.len() as i64, serde_json::to_string(&landing.undoes)?);
+            connection.execute("INSERT INTO landings (seq, id, changes, undoes) VALUES (?, ?, ?, ?)", values)?;
+            Ok(())
         })
     }
 

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, Transaction};
 use serde::Serialize;
 
 use crate::error::{Step, shown};
-use crate::schema::{BUSY_TIMEOUT, MIGRATIONS, migrate};
-use crate::{LedgerError, Result};
+use crate::events::Label;
+use crate::schema::{BUSY_TIMEOUT, MIGRATIONS, begin_writing, migrate};
+use crate::{LedgerError, Result, chain};
 
 /// A checkpoint costs several disk flushes, but every first opener reads the whole log. This size balances the two.
 pub(crate) const CHECKPOINT_AT: u64 = 256 << 10;
@@ -38,6 +39,16 @@ impl Ledger {
     pub(crate) fn with<T>(&self, step: impl FnOnce(&Connection) -> Step<T>) -> Result<T> {
         step(&self.connection).map_err(|cause| LedgerError::new(&self.path, cause))
     }
+
+    /// All of `step`'s writes are recorded, or none. Nobody else writes meanwhile.
+    pub(crate) fn writing<T>(&self, step: impl FnOnce(&Connection) -> Step<T>) -> Result<T> {
+        self.with(|connection| {
+            let transaction = begin_writing(connection)?;
+            let outcome = step(&transaction)?;
+            transaction.commit()?;
+            Ok(outcome)
+        })
+    }
 }
 
 impl Drop for Ledger {
@@ -50,12 +61,32 @@ impl Drop for Ledger {
     }
 }
 
+/// Milliseconds since the epoch, as every time in the ledger is.
+pub fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+}
+
 /// Returns the event's place in the order of all events.
 pub(crate) fn append(connection: &Connection, kind: &str, id: &str, body: &impl Serialize) -> Step<i64> {
-    let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-    let values = (at, kind, id, serde_json::to_string(body)?);
-    connection.execute("INSERT INTO events (at, kind, id, body) VALUES (?, ?, ?, ?)", values)?;
-    Ok(connection.last_insert_rowid())
+    append_labelled(connection, kind, id, body, &[])
+}
+
+/// Like [`append`], for an event that a [`Filter`](crate::Filter) should find.
+pub(crate) fn append_labelled(
+    connection: &Connection,
+    kind: &str,
+    id: &str,
+    body: &impl Serialize,
+    labels: &[Label<'_>],
+) -> Step<i64> {
+    let body = serde_json::to_string(body)?;
+    let own_transaction = connection.is_autocommit().then(|| begin_writing(connection)).transpose()?;
+    let seq = chain::extend(connection, now(), kind, id, &body)?;
+    for label in labels {
+        connection.prepare_cached("INSERT OR IGNORE INTO labels VALUES (?, ?)")?.execute((label.to_string(), seq))?;
+    }
+    own_transaction.map(Transaction::commit).transpose()?;
+    Ok(seq)
 }
 
 fn connect(path: &Path) -> Step<Connection> {

@@ -1,7 +1,9 @@
+use cofferdam_core::Decision;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::ledger::append;
+use crate::events::Label;
+use crate::ledger::append_labelled;
 use crate::{Context, Ledger, Result};
 
 const KIND: &str = "network-refusal";
@@ -15,7 +17,9 @@ struct Body<'a, T> {
 impl Ledger {
     /// Records something that a sandbox's network did not let through.
     pub fn record_refusal(&self, refusal: &impl Serialize, context: &Context) -> Result<()> {
-        self.with(|connection| append(connection, KIND, "", &Body { refusal, context }).map(drop))
+        let labels: Vec<_> =
+            [Label::Rule("network"), Label::Decision(Decision::Block)].into_iter().chain(context.label()).collect();
+        self.with(|connection| append_labelled(connection, KIND, "", &Body { refusal, context }, &labels).map(drop))
     }
 
     /// Latest first. One that another version wrote, and this one can't read, is left out.

@@ -12,15 +12,63 @@ pub(crate) const MIGRATIONS: &[&str] = &["
         at   INTEGER NOT NULL, -- milliseconds since the epoch
         kind TEXT NOT NULL,
         id   TEXT NOT NULL,
-        body TEXT NOT NULL     -- JSON
+        body TEXT NOT NULL,    -- JSON
+        hash BLOB NOT NULL     -- of this row and the hash before it
     ) STRICT;
+
+    -- One row: the last event that was pruned, and the last that was appended.
+    CREATE TABLE chain (
+        start      INTEGER NOT NULL,
+        start_hash BLOB NOT NULL,
+        head       INTEGER NOT NULL,
+        head_hash  BLOB NOT NULL
+    ) STRICT;
+    INSERT INTO chain VALUES (0, x'', 0, x'');
+
+    -- What an event can be found by, such as `rule:syntax`.
+    CREATE TABLE labels (
+        label TEXT NOT NULL,
+        seq   INTEGER NOT NULL,
+        PRIMARY KEY (label, seq)
+    ) STRICT, WITHOUT ROWID;
 
     -- What undo needs to know of each landing, without reading its changes.
     CREATE TABLE landings (
-        seq     INTEGER PRIMARY KEY REFERENCES events,
+        seq     INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE,
         id      TEXT NOT NULL UNIQUE,
         changes INTEGER NOT NULL,
         undoes  TEXT NOT NULL  -- a JSON array of ids
+    ) STRICT;
+
+    -- How each refusal stands now. How it got there is in the events.
+    CREATE TABLE escalations (
+        id      TEXT PRIMARY KEY,
+        place   TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        state   TEXT NOT NULL,
+        since   INTEGER NOT NULL,
+        body    TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX escalations_by_place ON escalations (place, subject);
+    CREATE INDEX escalations_by_state ON escalations (state, since);
+
+    -- Every verdict's id that names an escalation.
+    CREATE TABLE aliases (
+        id         TEXT PRIMARY KEY,
+        escalation TEXT NOT NULL REFERENCES escalations ON DELETE CASCADE
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX aliases_by_escalation ON aliases (escalation);
+
+    -- Approved actions that have not been taken yet.
+    CREATE TABLE passes (
+        escalation TEXT PRIMARY KEY REFERENCES escalations ON DELETE CASCADE
+    ) STRICT, WITHOUT ROWID;
+
+    -- Approvals that were widened to a rule and a path.
+    CREATE TABLE grants (
+        holder  TEXT NOT NULL,
+        expires INTEGER NOT NULL,
+        body    TEXT NOT NULL
     ) STRICT;
 "];
 

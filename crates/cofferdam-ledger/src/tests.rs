@@ -9,12 +9,19 @@ use tempfile::tempdir;
 
 use crate::ledger::CHECKPOINT_AT;
 use crate::schema::{MIGRATIONS, migrate};
-use crate::{Context, Landing, Ledger, LedgerError};
+use crate::{Context, Filter, Landing, Ledger, LedgerError, Soundness, now};
 
 fn landing(id: &str, undoes: &[&str]) -> Landing {
     let change = Change::new(RepoPath::new(*b"caf\xe9'; --"), None, Some(Entry::Link { target: "there".into() }));
     let undoes = undoes.iter().map(ToString::to_string).collect();
-    Landing { id: id.into(), summary: "a link".into(), changes: vec![change], artefacts: 2, undoes }
+    Landing {
+        id: id.into(),
+        summary: "a link".into(),
+        changes: vec![change],
+        artefacts: 2,
+        undoes,
+        ..Landing::default()
+    }
 }
 
 fn record_a_verdict(path: &Path) {
@@ -60,19 +67,19 @@ fn undo_walks_back_and_an_undone_undo_revives_its_target() {
 }
 
 #[test]
-fn sixteen_writers_create_the_file_at_once_and_lose_nothing() {
-    for _ in 0..5 {
+fn thirty_two_writers_create_the_file_at_once_and_lose_nothing() {
+    for _ in 0..3 {
         let folder = tempdir().unwrap();
-        let (path, start) = (folder.path().join("state/ledger"), Barrier::new(16));
+        let (path, start) = (folder.path().join("state/ledger"), Barrier::new(32));
         thread::scope(|scope| {
-            for _ in 0..16 {
+            for _ in 0..32 {
                 scope.spawn(|| {
                     start.wait();
                     (0..8).for_each(|_| record_a_verdict(&path));
                 });
             }
         });
-        assert_eq!(events(&path), 16 * 8);
+        assert_eq!(Ledger::open(&path).unwrap().verify().unwrap(), Soundness { checked: 32 * 8, damage: None });
     }
 }
 
@@ -110,4 +117,49 @@ fn a_damaged_file_is_named_and_left_alone() {
     fs::write(&path, &rubbish).unwrap();
     assert!(matches!(Ledger::open(&path), Err(LedgerError::Damaged { .. })));
     assert_eq!(fs::read_to_string(&path).unwrap(), rubbish);
+}
+
+#[test]
+fn the_chain_shows_an_edit_a_gap_and_a_lost_end() {
+    for (harm, place) in [
+        ("UPDATE events SET body = replace(body, 'true', 'false') WHERE seq = 2", "entry 2 "),
+        ("UPDATE events SET at = at - 1 WHERE seq = 3", "entry 3 "),
+        ("DELETE FROM events WHERE seq = 1", "entry 1 "),
+        ("DELETE FROM events WHERE seq = 3", "entry 3 "),
+    ] {
+        let folder = tempdir().unwrap();
+        let path = folder.path().join("ledger");
+        (0..3).for_each(|_| record_a_verdict(&path));
+        Connection::open(&path).unwrap().execute(harm, []).unwrap();
+        let damage = Ledger::open(&path).unwrap().verify().unwrap().damage.unwrap();
+        assert!(damage.starts_with(place), "{harm}: {damage}");
+    }
+}
+
+#[test]
+fn the_chain_holds_across_pruning() {
+    let folder = tempdir().unwrap();
+    let ledger = Ledger::open(&folder.path().join("ledger")).unwrap();
+    ledger.record_landing(&landing("a", &[])).unwrap();
+    assert_eq!((ledger.prune(0).unwrap(), ledger.prune(now() + 1).unwrap()), (0, 1));
+    ledger.record_landing(&landing("b", &[])).unwrap();
+    assert_eq!(ledger.verify().unwrap(), Soundness { checked: 2, damage: None });
+    assert_eq!(ledger.landing("a").unwrap(), None);
+}
+
+#[test]
+fn a_path_filter_takes_a_folder_and_not_a_longer_name() {
+    let folder = tempdir().unwrap();
+    let ledger = Ledger::open(&folder.path().join("ledger")).unwrap();
+    for path in ["src", "src/a", "src-old/a", "src/b/c", "src0"] {
+        let mut landing = landing(path, &[]);
+        landing.changes[0].path = path.into();
+        ledger.record_landing(&landing).unwrap();
+    }
+    let found = |limit| {
+        let events = ledger.latest(&Filter { path: Some("src".into()), ..Filter::default() }, limit).unwrap();
+        events.into_iter().map(|event| event.id).collect::<Vec<_>>()
+    };
+    assert_eq!(found(9), ["src", "src/a", "src/b/c"]);
+    assert_eq!(found(2), ["src/a", "src/b/c"]);
 }

@@ -1,14 +1,34 @@
-use cofferdam_core::Verdict;
-use serde::Serialize;
+use cofferdam_core::{Decision, RepoPath, Verdict};
+use serde::{Deserialize, Serialize};
 
-use crate::ledger::append;
+use crate::events::Label;
+use crate::ledger::append_labelled;
 use crate::{Ledger, Result};
 
-/// Where a verdict was given.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+/// Where something was done, and on whose behalf.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Context {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// What the user had last asked of the agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+}
+
+impl Context {
+    /// Work that no harness has named a session for counts as its sandbox's.
+    pub fn session_or_sandbox(&self) -> Option<&str> {
+        self.session.as_deref().or(self.sandbox.as_deref())
+    }
+
+    pub(crate) fn label(&self) -> Option<Label<'_>> {
+        self.session_or_sandbox().map(Label::Session)
+    }
 }
 
 #[derive(Serialize)]
@@ -19,6 +39,20 @@ struct Body<'a> {
 
 impl Ledger {
     pub fn record_verdict(&self, verdict: &Verdict, context: &Context) -> Result<()> {
-        self.with(|connection| append(connection, "verdict", &verdict.id, &Body { verdict, context }).map(drop))
+        let mut labels = labels_of(verdict, context);
+        labels.extend((!verdict.allows()).then_some(Label::Decision(verdict.decision)));
+        let is_observed = verdict.findings.iter().any(|finding| finding.decision == Decision::Observe);
+        labels.extend(is_observed.then_some(Label::Decision(Decision::Observe)));
+        let file = RepoPath::from(verdict.action.summary.as_str());
+        labels.extend(["write", "read"].contains(&verdict.action.kind.as_str()).then_some(Label::Path(&file)));
+        let body = Body { verdict, context };
+        self.with(|connection| append_labelled(connection, "verdict", &verdict.id, &body, &labels).map(drop))
     }
+}
+
+/// The session, and each finding's rule and path.
+pub(crate) fn labels_of<'a>(verdict: &'a Verdict, context: &'a Context) -> Vec<Label<'a>> {
+    let rules = verdict.findings.iter().map(|finding| Label::Rule(&finding.rule));
+    let paths = verdict.findings.iter().filter_map(|finding| finding.path.as_ref().map(Label::Path));
+    rules.chain(paths).chain(context.label()).collect()
 }

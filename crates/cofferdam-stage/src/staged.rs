@@ -11,7 +11,7 @@ pub enum Base {
 }
 
 /// One sealed path. Its contents are in the store.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Staged {
     pub path: RepoPath,
     pub base: Base,

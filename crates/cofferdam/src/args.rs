@@ -4,7 +4,7 @@ use clap::{Args, Parser, Subcommand};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::PROXY_COMMAND;
 
-use crate::commands::{network, run, sandbox, staged};
+use crate::commands::{network, review, run, sandbox, staged};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +41,14 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Go through what waits for a person
+    Review(review::ReviewArgs),
+    /// Land a refused change, or let a refused command pass once
+    Approve(review::ApproveArgs),
+    /// Turn an escalation down, with a note for the agent
+    Reject(review::RejectArgs),
+    /// Ask a person for an exception to a block
+    Request(review::RequestArgs),
     /// List, stop, pause, fork and remove sandboxes
     Sandbox(sandbox::Args),
     /// Allow, deny and list the hosts that sandboxes may reach

@@ -92,7 +92,8 @@ fn settle(staging: &Staging<'_>, chore: &str) -> Result<Option<String>> {
         return Ok(Some("it was killed".to_owned()));
     }
     let command = staging.about()?.command;
-    let purpose = Purpose { id: &new_id(), occasion: Occasion::Write, command: command.as_deref() };
+    let id = new_id();
+    let purpose = Purpose::new(&id, Occasion::Write, command.as_deref());
     let verdict = staging.land(None, purpose)?.verdict;
     Ok(verdict.findings.iter().find(|finding| finding.decision == verdict.decision).map(|finding| {
         match &finding.path {

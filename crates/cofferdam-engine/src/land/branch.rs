@@ -3,21 +3,25 @@ use cofferdam_gate::Occasion;
 use cofferdam_stage::git::Repository;
 use cofferdam_stage::{Extras, Plan};
 
-use super::{Disposal, Purpose, Receipt, entry_for, retrying};
+use super::{Disposal, Purpose, Receipt, retrying};
 use crate::workspace::new_id;
 use crate::{Judged, Result, Staging, clone};
 
 impl Staging<'_> {
     /// Judges what is staged and, if that is allowed, commits it to `branch`. The checkout stays as it is.
     pub fn apply_to_branch(&self, branch: &str) -> Result<Judged> {
-        let workspace = self.sandbox.workspace;
-        let (command, mut notices) = (self.about()?.command, self.warnings()?);
-        let purpose = Purpose { id: &new_id(), occasion: Occasion::Handover, command: command.as_deref() };
-        let message = format!("Apply staged changes\n\nMade by: {}\n", command.as_deref().unwrap_or("cofferdam run"));
+        let (id, command) = (new_id(), self.about()?.command);
+        self.commit(branch, Purpose::new(&id, Occasion::Handover, command.as_deref()))
+    }
+
+    pub(crate) fn commit(&self, branch: &str, purpose: Purpose<'_>) -> Result<Judged> {
+        let (workspace, mut notices) = (self.sandbox.workspace, self.warnings()?);
+        let purpose = Purpose { branch: Some(branch), ..purpose };
+        let message = format!("Apply staged changes\n\nMade by: {}\n", purpose.command.unwrap_or("cofferdam run"));
 
         let held = workspace.lock()?;
         let lock = self.lock_as_it_is()?;
-        let snapshot = self.snapshot(&lock)?.whole()?;
+        let snapshot = self.snapshot_for(&lock, purpose)?;
         let mut staged = snapshot.sealed.staged.clone();
         if self.sandbox.is_clone() {
             staged = clone::for_workspace(&staged, &workspace.layout);
@@ -25,15 +29,15 @@ impl Staging<'_> {
         // A commit can't hold ignored files, and they must not vanish with the stage.
         let ignored =
             staged.iter().filter(|it| it.ignored && it.after.as_ref().is_some_and(|after| !after.is_folder())).count();
-        let keeps_stage = ignored > 0 || snapshot.is_live;
+        let keeps_stage = ignored > 0 || snapshot.is_live || snapshot.is_partial;
         let destination = workspace.bed()?;
         retrying(|| {
             let repository = Repository::new(&workspace.layout, &workspace.store);
             let plan = Plan::of_git(repository.commit_to_branch(branch, &message, &staged, &destination.tree)?);
-            let verdict = self.judge(&plan.set, &destination, &repository, purpose)?;
+            let verdict = self.judge(&snapshot, &plan.set, &destination, &repository, purpose)?;
             if verdict.allows() {
                 let disposal = if self.id.is_some() { Disposal::Remove } else { Disposal::Clear };
-                let entry = entry_for(&verdict, &plan, purpose.command, &workspace.layout);
+                let entry = self.entry(&verdict, &plan, purpose);
                 let receipt = Receipt::new(entry, (!keeps_stage).then_some((disposal, &self.stage)));
                 notices.extend(workspace.land(
                     &held,
@@ -43,6 +47,7 @@ impl Staging<'_> {
                     receipt,
                     Some((&self.stage, &lock)),
                 )?);
+                purpose.approval.map_or(Ok(()), |approval| approval.record(workspace))?;
                 if ignored > 0 {
                     notices.push(format!(
                         "the stage is kept, for {} that no commit can hold",

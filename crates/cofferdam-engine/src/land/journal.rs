@@ -30,6 +30,7 @@ pub(crate) enum Disposal {
     Clear,
     Remove,
     Settle { outcome: Vec<(RepoPath, Option<Entry>)>, moment: Moment },
+    Rebase { outcome: Vec<(RepoPath, Option<Entry>)> },
 }
 
 impl Receipt {
@@ -57,7 +58,7 @@ pub(crate) fn entry_for(
         summary: command.unwrap_or(&verdict.action.summary).to_owned(),
         changes: plan.edits.iter().filter(|edit| !is_own_object(edit)).cloned().collect(),
         artefacts: plan.set.artefacts,
-        undoes: Vec::new(),
+        ..Default::default()
     })
 }
 
@@ -119,6 +120,7 @@ impl Workspace {
                 Disposal::Clear => stage.clear(),
                 Disposal::Remove => stage.remove(),
                 Disposal::Settle { outcome, moment } => stage.settle(lock, &outcome, moment),
+                Disposal::Rebase { outcome } => stage.rebase(lock, &outcome),
             }?;
         }
         receipt.entry.map_or(Ok(()), |entry| Ok(self.ledger()?.record_landing(&entry)?))

@@ -4,14 +4,16 @@ mod branch;
 mod journal;
 mod links;
 
-use cofferdam_core::{ChangeSet, Decision, Verdict};
+use cofferdam_core::{ChangeSet, Verdict};
 use cofferdam_gate::Occasion;
+use cofferdam_ledger::Context;
 use cofferdam_stage::git::Repository;
 use cofferdam_stage::{Extras, Inventory, Plan, StageLock};
 
 pub(crate) use self::journal::{Disposal, Receipt, WorkspaceLock, entry_for, retrying};
 use crate::bed::Bed;
 use crate::judge::Case;
+use crate::review::Approval;
 use crate::staging::Snapshot;
 use crate::workspace::new_id;
 use crate::{Judged, Result, Staging, clone};
@@ -22,6 +24,15 @@ pub(crate) struct Purpose<'a> {
     pub id: &'a str,
     pub occasion: Occasion,
     pub command: Option<&'a str>,
+    /// The change is to be committed here, in place of landing in the checkout.
+    pub branch: Option<&'a str>,
+    pub approval: Option<&'a Approval>,
+}
+
+impl<'a> Purpose<'a> {
+    pub fn new(id: &'a str, occasion: Occasion, command: Option<&'a str>) -> Self {
+        Self { id, occasion, command, branch: None, approval: None }
+    }
 }
 
 impl Staging<'_> {
@@ -29,7 +40,8 @@ impl Staging<'_> {
     pub fn check(&self) -> Result<Judged> {
         let snapshot = self.snapshot(&self.lock()?)?.whole()?;
         let command = self.about()?.command;
-        let purpose = Purpose { id: &new_id(), occasion: Occasion::Handover, command: command.as_deref() };
+        let id = new_id();
+        let purpose = Purpose::new(&id, Occasion::Handover, command.as_deref());
         Ok(Judged { notices: self.warnings()?, ..self.weigh(&snapshot, purpose)? })
     }
 
@@ -37,7 +49,7 @@ impl Staging<'_> {
         let (workspace, destination) = (self.sandbox.workspace, self.sandbox.workspace.bed()?);
         let repository = Repository::new(&workspace.layout, &workspace.store);
         let (plan, _) = self.plan(snapshot, &destination, &repository)?;
-        let verdict = self.judge(&plan.set, &destination, &repository, purpose)?;
+        let verdict = self.judge(snapshot, &plan.set, &destination, &repository, purpose)?;
         Ok(Judged { verdict, set: plan.set, notices: Vec::new() })
     }
 
@@ -45,7 +57,8 @@ impl Staging<'_> {
     pub fn apply(&self) -> Result<Judged> {
         let command = self.about()?.command;
         let warnings = self.warnings()?;
-        let purpose = Purpose { id: &new_id(), occasion: Occasion::Handover, command: command.as_deref() };
+        let id = new_id();
+        let purpose = Purpose::new(&id, Occasion::Handover, command.as_deref());
         let mut judged = self.land(None, purpose)?;
         judged.notices.extend(warnings);
         Ok(judged)
@@ -61,21 +74,30 @@ impl Staging<'_> {
         let workspace = self.sandbox.workspace;
         let held = workspace.lock()?;
         let lock = self.lock_as_it_is()?;
-        let snapshot = private.map_or_else(|| self.snapshot(&lock), Ok)?.whole()?;
+        let snapshot = private.map_or_else(|| self.snapshot_for(&lock, purpose), Snapshot::whole)?;
         let destination = workspace.bed()?;
         retrying(|| {
             let repository = Repository::new(&workspace.layout, &workspace.store);
             let (plan, inventory) = self.plan(&snapshot, &destination, &repository)?;
-            let verdict = self.judge(&plan.set, &destination, &repository, purpose)?;
+            let verdict = self.judge(&snapshot, &plan.set, &destination, &repository, purpose)?;
             let mut notices = Vec::new();
             if verdict.allows() {
                 let landing =
                     Delivery { staging: self, held: &held, lock: &lock, snapshot: &snapshot, inventory: &inventory };
                 notices = landing.make(&plan, &destination, &verdict, purpose)?;
+                purpose.approval.map_or(Ok(()), |approval| approval.record(workspace))?;
                 notices.extend(links::into_private_folders(workspace, &snapshot.bed, &inventory)?);
             }
             Ok(Judged { verdict, set: plan.set, notices })
         })
+    }
+
+    fn snapshot_for(&self, lock: &StageLock, purpose: Purpose<'_>) -> Result<Snapshot> {
+        let snapshot = self.snapshot(lock)?;
+        match purpose.approval {
+            Some(approval) => approval.confine(self, snapshot),
+            None => snapshot.whole(),
+        }
     }
 
     fn plan(&self, snapshot: &Snapshot, destination: &Bed, repository: &Repository<'_>) -> Result<(Plan, Inventory)> {
@@ -93,7 +115,14 @@ impl Staging<'_> {
         Ok((plan, inventory))
     }
 
-    fn judge(&self, set: &ChangeSet, tree: &Bed, repository: &Repository<'_>, purpose: Purpose<'_>) -> Result<Verdict> {
+    fn judge(
+        &self,
+        snapshot: &Snapshot,
+        set: &ChangeSet,
+        tree: &Bed,
+        repository: &Repository<'_>,
+        purpose: Purpose<'_>,
+    ) -> Result<Verdict> {
         let workspace = self.sandbox.workspace;
         let case = Case {
             workspace,
@@ -105,28 +134,26 @@ impl Staging<'_> {
             occasion: purpose.occasion,
         };
         let mut verdict = case.judge(purpose.id.to_owned(), set)?;
-        if !verdict.allows() {
-            self.answer_to(&verdict.id);
-            verdict.options = self.ways_forward(&verdict);
-        }
+        self.refer(&mut verdict, snapshot, set, purpose)?;
         if set.needs_judging() {
-            workspace.record(&verdict, Some(&self.sandbox.name), purpose.command)?;
+            workspace.ledger()?.record_verdict(&verdict, &self.context(purpose))?;
         }
         Ok(verdict)
     }
 
-    fn ways_forward(&self, verdict: &Verdict) -> Vec<String> {
-        let (flag, repair) = match self.id {
-            Some(_) => (format!(" --id {}", verdict.id), format!(" --amend {}", verdict.id)),
-            None => (self.flag(), self.flag()),
-        };
-        let mut options = vec![format!("see it: cofferdam diff{flag}")];
-        if verdict.decision == Decision::Escalate {
-            options.push(format!("a person who agrees with it can take it: cofferdam diff{flag} | git apply"));
+    fn entry(&self, verdict: &Verdict, plan: &Plan, purpose: Purpose<'_>) -> Option<cofferdam_ledger::Landing> {
+        let workspace = self.sandbox.workspace;
+        let entry = entry_for(verdict, plan, purpose.command, &workspace.layout)?;
+        let approval = purpose.approval.map(|approval| approval.ruling.clone());
+        Some(cofferdam_ledger::Landing { context: self.context(purpose), approval, ..entry })
+    }
+
+    /// An approved change is still the work of whoever made it.
+    pub(crate) fn context(&self, purpose: Purpose<'_>) -> Context {
+        match purpose.approval {
+            Some(approval) => approval.escalation.context.clone(),
+            None => self.sandbox.workspace.context(Some(&self.sandbox.name), purpose.command),
         }
-        options.push(format!("change it: cofferdam run{repair} -- COMMAND"));
-        options.push(format!("drop it: cofferdam discard{flag}"));
-        options
     }
 }
 
@@ -143,8 +170,9 @@ impl Delivery<'_> {
     fn make(&self, plan: &Plan, destination: &Bed, verdict: &Verdict, purpose: Purpose<'_>) -> Result<Vec<String>> {
         let Self { staging, held, lock, snapshot, inventory } = *self;
         let (workspace, sealed) = (staging.sandbox.workspace, &snapshot.sealed);
-        let entry = entry_for(verdict, plan, purpose.command, &workspace.layout);
+        let entry = staging.entry(verdict, plan, purpose);
         let disposal = Some(match (snapshot.is_live, &staging.id) {
+            _ if snapshot.is_partial => Disposal::Rebase { outcome: sealed.outcome() },
             (true, _) => Disposal::Settle { outcome: sealed.outcome(), moment: sealed.moment },
             (false, Some(_)) => Disposal::Remove,
             (false, None) => Disposal::Clear,

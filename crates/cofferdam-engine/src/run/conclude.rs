@@ -70,7 +70,7 @@ impl Staging<'_> {
             return if snapshot.is_live { Ok(()) } else { Ok(self.stage.remove()?) };
         }
         let id = if is_new { own_id.clone() } else { new_id() };
-        let purpose = Purpose { id: &id, occasion: Occasion::Write, command: Some(&command) };
+        let purpose = Purpose::new(&id, Occasion::Write, Some(&command));
         report.kept = Some(id.clone());
         if !matches!(report.ending, Ending::Exited(_)) {
             self.answer_to(&id);

@@ -143,7 +143,7 @@ impl Staging<'_> {
             let tenure = self.sandbox.keeper()?.map(|keeper| keeper.tenure(self.stage.path())).transpose()?;
             return Ok(tenure.flatten().is_some_and(|tenure| tenure.is_live));
         }
-        let Snapshot { bed, mut sealed, is_live } = match self.snapshot(lock) {
+        let Snapshot { bed, mut sealed, is_live, .. } = match self.snapshot(lock) {
             // A command must still be able to make room.
             Err(EngineError::StageTooLarge { .. }) => return Ok(true),
             snapshot => snapshot?,

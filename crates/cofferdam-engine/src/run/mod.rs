@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use cofferdam_core::{Action, Verdict};
 use cofferdam_gate::Globs;
-use cofferdam_ledger::Context;
 use cofferdam_policy::HostPattern;
 use cofferdam_sandbox::{Command, Ending, launch_unconfined};
 
@@ -95,6 +94,7 @@ impl Sandbox<'_> {
             report.verdict = Some(verdict);
         }
         report.notices.splice(0..0, notices);
+        report.notices.extend(self.workspace.take_notes(&self.workspace.context(Some(&self.name), None)));
         Ok(report)
     }
 
@@ -108,7 +108,7 @@ impl Sandbox<'_> {
         let refusals = entered.keeper.refusals();
         let mut report = entered.conclude(outcome, staging, options)?;
         if !refusals.is_empty() {
-            let context = Context { sandbox: Some(self.name.clone()), command: Some(options.command_line()) };
+            let context = self.workspace.context(Some(&self.name), Some(&options.command_line()));
             // The command's own outcome stands, whatever becomes of the record.
             report.refusals =
                 self.workspace.account_for(refusals, &context).unwrap_or_else(|error| vec![error.to_string()]);

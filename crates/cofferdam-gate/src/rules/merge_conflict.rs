@@ -9,5 +9,5 @@ pub(crate) const ID: &str = "merge-conflict";
 pub(crate) fn finding(conflict: &Conflict) -> Finding {
     let message = format!("{} {}", conflict.path, conflict.reason);
     let instead = "Look at what is there now, and make the change again on top of it";
-    Finding { path: Some(conflict.path.clone()), ..Finding::new(ID, Decision::Block, message, instead) }
+    Finding { firm: true, path: Some(conflict.path.clone()), ..Finding::new(ID, Decision::Block, message, instead) }
 }

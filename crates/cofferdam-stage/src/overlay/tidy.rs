@@ -51,6 +51,17 @@ impl Stage {
         record.artefacts_landed = Some(artefacts);
         self.save(&record)
     }
+
+    /// Notes that an earlier state of some paths has landed. All that was staged since stays staged, on top of that.
+    pub fn rebase(&self, _: &StageLock, landed: &[(RepoPath, Option<Entry>)]) -> Result<()> {
+        let mut record = self.record()?;
+        for (path, after) in landed {
+            if let Some(known) = record.paths.get_mut(path) {
+                (known.base, known.mirrored) = (Base::Known(after.clone()), None);
+            }
+        }
+        self.save(&record)
+    }
 }
 
 impl Sealed {

@@ -2,6 +2,7 @@
 
 mod doctor;
 pub mod network;
+pub mod review;
 pub mod run;
 pub mod sandbox;
 pub mod staged;
@@ -23,6 +24,10 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Apply(args) => staged::apply(&args),
         Command::Discard(target) => staged::discard(&target),
         Command::Undo { id, format } => staged::undo(id.as_deref(), format),
+        Command::Review(args) => review::review(&args),
+        Command::Approve(args) => review::approve(args),
+        Command::Reject(args) => review::reject(args),
+        Command::Request(args) => review::request(&args),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
         Command::Trust { yes, format } => trust::run(yes, format),

@@ -65,7 +65,7 @@ pub fn diff(target: &Target) -> Result<u8> {
         output::json(&changes::Diff::new(&set, &text, workspace.store())?)?;
     } else {
         output::pager::show_patch(&text)?;
-        output::notices(&changes::beyond_the_patch(&set));
+        output::notices(&set.beyond_the_patch());
     }
     output::notices(&warnings);
     Ok(status::OK)
@@ -105,7 +105,7 @@ pub fn discard(target: &Target) -> Result<u8> {
     Ok(status::OK)
 }
 
-fn report(judged: &Judged, format: Format, done: &str, afterword: impl Fn(&str) -> String) -> Result<u8> {
+pub(super) fn report(judged: &Judged, format: Format, done: &str, afterword: impl Fn(&str) -> String) -> Result<u8> {
     let Judged { verdict, set, notices } = judged;
     output::notices(notices);
     if format.json {

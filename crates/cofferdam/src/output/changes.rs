@@ -1,11 +1,10 @@
 //! A change set in few words, and as JSON.
 
-use cofferdam_core::{Change, ChangeSet, Conflict, Entry, RefMove, RepoPath, Verdict, count, printable};
+use cofferdam_core::{Change, ChangeSet, Conflict, Entry, RefMove, RepoPath, Verdict, count};
 use cofferdam_engine::{Store, patch};
 use serde::Serialize;
 
 const MOST_LISTED: usize = 20;
-const SHORT_ID: usize = 10;
 
 fn files(set: &ChangeSet) -> impl Iterator<Item = &Change> {
     set.changes.iter().filter(|change| change.has_content())
@@ -26,7 +25,7 @@ pub fn list(set: &ChangeSet) -> String {
     let file = |change: &Change| {
         format!("{:8} {}{}", status(change), change.path, if change.ignored { " (ignored)" } else { "" })
     };
-    let mut lines: Vec<String> = files(set).map(file).chain(set.git.refs.iter().map(ref_move)).collect();
+    let mut lines: Vec<String> = files(set).map(file).chain(set.git.refs.iter().map(RefMove::to_string)).collect();
     if lines.len() > MOST_LISTED + 1 {
         let rest = lines.drain(MOST_LISTED..).count();
         lines.push(format!("and {rest} more"));
@@ -49,27 +48,6 @@ pub fn total(set: &ChangeSet) -> Option<String> {
     let parts: Vec<String> =
         amounts.iter().filter(|(amount, _)| *amount > 0).map(|(amount, noun)| count(*amount, noun)).collect();
     (!parts.is_empty()).then(|| parts.join(", "))
-}
-
-/// What a change does that no patch can say.
-pub fn beyond_the_patch(set: &ChangeSet) -> Vec<String> {
-    let git = &set.git;
-    let mut lines: Vec<String> = git.refs.iter().map(ref_move).collect();
-    lines.extend(git.commits.iter().map(|commit| format!("commit   {:.SHORT_ID$} {}", commit.id, commit.subject)));
-    lines.extend(git.config.iter().map(|change| format!("config   {} = {}", change.key, change.after.join(", "))));
-    lines.extend(git.rebase_commands.iter().map(|exec| format!("rebase   exec {}", exec.command)));
-    lines.extend(git.unknown.iter().map(|path| format!("unknown  {path}")));
-    lines.extend(set.conflicts.iter().map(|Conflict { path, reason }| format!("conflict {path} {reason}")));
-    lines.extend((set.artefacts > 0).then(|| format!("also staged: {}", count(set.artefacts, "artefact"))));
-    lines
-}
-
-fn ref_move(RefMove { name, before, after, .. }: &RefMove) -> String {
-    let short = |value: &Option<String>| match value.as_deref() {
-        Some(value) => value.strip_prefix("ref: ").map_or_else(|| format!("{value:.SHORT_ID$}"), str::to_owned),
-        None => "none".to_owned(),
-    };
-    printable(&format!("ref      {name}: {} -> {}", short(before), short(after))).into_owned()
 }
 
 #[derive(Serialize)]

@@ -30,7 +30,7 @@ fn diagnostic(finding: &Finding) -> Group<'_> {
     };
     let notes = [
         ("commit", finding.commit.iter().flat_map(|id| id.chars().take(SHORT_COMMIT)).collect()),
-        ("instead", finding.instead.clone()),
+        finding.approved_by.clone().map_or_else(|| ("instead", finding.instead.clone()), |name| ("approved by", name)),
         ("why", finding.why.clone().unwrap_or_default()),
         ("owners", finding.owners.join(", ")),
     ];

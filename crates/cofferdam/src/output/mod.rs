@@ -2,6 +2,7 @@
 
 pub mod changes;
 mod diagnostic;
+pub mod escalation;
 pub mod pager;
 pub mod verdict;
 
@@ -60,8 +61,13 @@ pub fn ask(question: &str) -> io::Result<Option<bool>> {
     if !io::stdin().is_terminal() {
         return Ok(None);
     }
-    tell(&format!("{question} [y/N] "));
+    let answer = prompt(&format!("{question} [y/N]"))?.unwrap_or_default();
+    Ok(Some(["y", "yes"].contains(&answer.to_lowercase().as_str())))
+}
+
+/// One line; `None` at the end of the input.
+pub fn prompt(question: &str) -> io::Result<Option<String>> {
+    tell(&format!("{question} "));
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
+    Ok((io::stdin().read_line(&mut answer)? > 0).then(|| answer.trim().to_owned()))
 }
