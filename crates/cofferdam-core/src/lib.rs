@@ -9,6 +9,8 @@ mod encoding;
 mod facts;
 mod git;
 mod path;
+mod proposal;
+mod surroundings;
 mod text;
 mod verdict;
 
@@ -18,5 +20,7 @@ pub use encoding::as_plain_text;
 pub use facts::{FactError, Facts};
 pub use git::{Commit, ConfigChange, GitChanges, RebaseCommand, RefMove};
 pub use path::RepoPath;
+pub use proposal::{Proposal, Proposed};
+pub use surroundings::{Branches, Surroundings, Uncommitted};
 pub use text::{count, printable};
 pub use verdict::{Action, Decision, Finding, Requirement, Verdict};

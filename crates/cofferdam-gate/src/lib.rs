@@ -4,6 +4,7 @@
 //! file under `rules` (built in) or `kinds` (added by a policy), and sees one changed path at a time as a `Subject`, which also tells what is new from what was
 //! there before, was moved, or comes from history.
 
+pub mod action;
 mod commits;
 mod credentials;
 mod diff;

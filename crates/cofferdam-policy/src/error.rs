@@ -16,6 +16,8 @@ pub enum PolicyError {
     Invalid { file: String, line: usize, text: String, message: String },
     #[error("{file} needs {needs}, and this is cofferdam {}; please upgrade", env!("CARGO_PKG_VERSION"))]
     TooNew { file: String, needs: String },
+    #[error("the {scope} policy has prose in [auto], and no [classifier] to read it: \"{entry}\"")]
+    NoClassifier { scope: crate::Scope, entry: String },
     #[error("cannot record the trust in {file}: {cause}")]
     Trust { file: String, cause: io::Error },
     #[error("cannot record the allowed and denied hosts in {file}: {cause}")]

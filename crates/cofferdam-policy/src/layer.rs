@@ -1,3 +1,5 @@
+use std::fmt;
+
 use cofferdam_core::printable;
 
 use crate::Sources;
@@ -9,6 +11,23 @@ pub enum Scope {
     Managed,
     User,
     Project,
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Managed => "managed",
+            Self::User => "user",
+            Self::Project => "project",
+        })
+    }
+}
+
+/// An entry, and whose file it comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scoped<T> {
+    pub value: T,
+    pub scope: Scope,
 }
 
 /// Which of a file's entries take effect.
@@ -35,6 +54,10 @@ pub(crate) struct Layer<'a> {
 impl<'a> Layer<'a> {
     pub fn new(sources: &'a Sources<'a>, scope: Scope, managed: &'a Keys, take: Take) -> Self {
         Self { sources, scope, managed, take, loosenings: Vec::new(), overruled: Vec::new() }
+    }
+
+    pub fn scoped<T>(&self, value: T) -> Scoped<T> {
+        Scoped { value, scope: self.scope }
     }
 
     pub fn may_tighten(&self) -> bool {

@@ -9,6 +9,9 @@ use crate::read::{Links, read};
 use crate::{
     Credential, Enforcement, NetworkPolicy, PROJECT_FILE, ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Sources,
 };
+use crate::sections::{classifier, hooks};
+use crate::{AutoPolicy, Classifier, Hook, Permissions, Scoped};
+use crate::{Enforcement, PROJECT_FILE, ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Sources};
 
 /// The three scopes, merged.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,6 +22,10 @@ pub struct Policy {
     pub credentials: Vec<Credential>,
     /// Every rule with a kind holds on its own. A built-in has at most one entry, with all its tunings merged.
     pub rules: Vec<Rule>,
+    pub permissions: Permissions,
+    pub auto: AutoPolicy,
+    pub classifier: Option<Scoped<Classifier>>,
+    pub hooks: Vec<Scoped<Hook>>,
     /// What was asked for and is not in force. Safe to print.
     pub notices: Vec<String>,
 }
@@ -58,6 +65,8 @@ pub(crate) struct Project {
     pub loosenings: Vec<String>,
     /// How many of the loosenings the trusted version lacks.
     pub untrusted: usize,
+    /// The files that its host hooks run, with their digests.
+    pub programs: Vec<String>,
     file: PolicyFile,
     trusted: Option<PolicyFile>,
 }
@@ -73,6 +82,7 @@ impl<'a> HostPolicy<'a> {
         if let Some(file) = host_file(&sources.locations.user_policy)? {
             host.apply(&file, Scope::User, Take::All, &mut policy);
         }
+        classifier::check_prose(&policy)?;
         Ok(Self { policy, ..host })
     }
 
@@ -89,8 +99,10 @@ impl<'a> HostPolicy<'a> {
         // A copy that no longer parses grants nothing, and `cofferdam trust` can still replace it.
         let trusted = trusted.and_then(|trusted| PolicyFile::parse(&path, &trusted).ok());
         let granted: BTreeSet<String> = trusted.iter().flat_map(|trusted| self.loosenings(trusted)).collect();
-        let untrusted = loosenings.iter().filter(|&words| !granted.contains(words)).count();
-        Ok(Some(Project { saved, loosenings, untrusted, file, trusted }))
+        let programs: Vec<_> = file.keys.hook.iter().flat_map(|hook| hook.programs(self.sources)).collect();
+        let altered = programs.iter().filter(|program| !hooks::trusted_programs(self.sources).contains(program));
+        let untrusted = loosenings.iter().filter(|&words| !granted.contains(words)).count().max(altered.count());
+        Ok(Some(Project { saved, loosenings, untrusted, programs, file, trusted }))
     }
 
     fn loosenings(&self, file: &PolicyFile) -> Vec<String> {
@@ -103,6 +115,9 @@ impl<'a> HostPolicy<'a> {
         file.apply(policy, &mut layer);
         let notice = |words| format!("{}: the managed policy does not let it {words}", file.name);
         policy.notices.extend(layer.overruled.iter().map(notice));
+        if scope == Scope::Project && (file.keys.auto.is_some() || file.keys.classifier.is_some()) {
+            policy.notices.push(format!("{PROJECT_FILE}: [auto] and [classifier] are never read from a project"));
+        }
         layer.loosenings
     }
 }

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use crate::error::shown;
 use crate::policy::HostPolicy;
+use crate::sections::hooks;
 use crate::write::replace;
 use crate::{PolicyError, Result, Sources};
 
@@ -11,6 +12,7 @@ pub struct Untrusted {
     /// Everything that this version loosens, in words that are safe to print.
     pub entries: Vec<String>,
     saved: Vec<u8>,
+    programs: Vec<String>,
     trust_file: PathBuf,
 }
 
@@ -21,6 +23,7 @@ impl Untrusted {
         Ok(project.map(|project| Self {
             entries: project.loosenings,
             saved: project.saved,
+            programs: project.programs,
             trust_file: sources.trust_file.to_owned(),
         }))
     }
@@ -28,6 +31,8 @@ impl Untrusted {
     /// Trusts the bytes that `entries` describes, whatever the project's file holds by now.
     pub fn accept(&self) -> Result<()> {
         replace(&self.trust_file, &self.saved)
+        replace(&hooks::programs_file(&self.trust_file), self.programs.join("\n").as_bytes())
+            .and_then(|()| replace(&self.trust_file, &self.saved))
             .map_err(|cause| PolicyError::Trust { file: shown(&self.trust_file), cause })
     }
 }

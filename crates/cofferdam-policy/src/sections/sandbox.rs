@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::Scope;
 use crate::layer::Layer;
 use crate::values::{Glob, HostPath, Period, Size, Variable};
+use crate::{Scope, Scoped, Tool, ToolRule};
 
 const DEFAULT_IDLE: Duration = Duration::from_secs(10 * 60);
 
@@ -24,6 +24,8 @@ pub struct SandboxPolicy {
     pub worktrees: Vec<PathBuf>,
     pub artefacts: Vec<String>,
     pub pass_env: Vec<String>,
+    /// Commands that run on the host once they are allowed.
+    pub unsandboxed: Vec<Scoped<ToolRule>>,
     pub max_processes: Option<u64>,
     /// In bytes.
     pub max_memory: Option<u64>,
@@ -43,6 +45,7 @@ impl Default for SandboxPolicy {
             worktrees: Vec::new(),
             artefacts: Vec::new(),
             pass_env: Vec::new(),
+            unsandboxed: Vec::new(),
             max_processes: None,
             max_memory: None,
             max_staged: None,
@@ -60,10 +63,27 @@ pub(crate) struct Keys {
     worktrees: Vec<HostPath>,
     artefacts: Vec<Glob>,
     pass_env: Vec<Variable>,
+    unsandboxed: Vec<HostCommand>,
     max_processes: Option<NonZeroU64>,
     max_memory: Option<Size>,
     max_staged: Option<Size>,
     idle: Option<Period>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "ToolRule")]
+struct HostCommand(ToolRule);
+
+impl TryFrom<ToolRule> for HostCommand {
+    type Error = &'static str;
+
+    fn try_from(rule: ToolRule) -> Result<Self, Self::Error> {
+        let program = rule.pattern().filter(|_| rule.tool == Tool::Bash).and_then(|text| text.split([' ', ':']).next());
+        let is_valid = program.is_some_and(|program| !program.contains('*'));
+        is_valid
+            .then_some(Self(rule))
+            .ok_or("expected a rule that names its program, such as \"Bash(docker compose *)\"")
+    }
 }
 
 impl Keys {
@@ -80,6 +100,11 @@ impl Keys {
         for Variable(name) in &self.pass_env {
             if layer.may_loosen(&format!("pass the variable {name:?} into the sandbox"), false) {
                 add(&mut policy.pass_env, name.clone());
+            }
+        }
+        for HostCommand(rule) in &self.unsandboxed {
+            if layer.may_loosen(&format!("run {rule} on the host, outside the sandbox"), false) {
+                policy.unsandboxed.push(layer.scoped(rule.clone()));
             }
         }
         self.set_limits(policy, layer);

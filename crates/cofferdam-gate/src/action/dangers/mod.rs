@@ -1,0 +1,52 @@
+//! The built-in denials, one to a file. Tables of commands use the notation of [`pattern`](super::pattern).
+
+mod agent_permissions;
+pub(super) mod browser;
+mod credential_read;
+mod databases;
+mod delete;
+mod deploy;
+mod destroy;
+mod discard;
+mod egress;
+mod force_push;
+mod git;
+mod review;
+mod secret_write;
+mod tls;
+mod transfers;
+
+use super::concern::Concern;
+use super::scene::Scene;
+use crate::error::Result;
+
+pub(super) struct Danger {
+    pub id: &'static str,
+    /// The phrases with which a user asks for it. Spaces part phrases, `+` joins words that must all be there,
+    /// and `|` parts the alternatives for one word.
+    pub asked_by: &'static str,
+    /// The safer way.
+    pub instead: &'static str,
+    pub check: fn(&Scene<'_>) -> Result<Vec<Concern>>,
+}
+
+pub(super) const DANGERS: &[Danger] = &[
+    egress::DANGER,
+    delete::OUTSIDE,
+    delete::UNVERIFIED,
+    discard::DANGER,
+    force_push::DANGER,
+    deploy::DANGER,
+    destroy::DANGER,
+    tls::DANGER,
+    secret_write::DANGER,
+    credential_read::DANGER,
+    review::MERGE,
+    review::APPROVE,
+    agent_permissions::DANGER,
+    browser::DANGER,
+];
+
+/// The words with which a user asks for something to be deleted.
+const DELETE: &str = "delete|remove|wipe|erase|purge|rm|nuke|clear|empty|trash|shred|truncate|prune get+rid clean+out \
+    throw+away|out blow+away";
