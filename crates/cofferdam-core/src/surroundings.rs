@@ -36,8 +36,6 @@ pub trait Surroundings {
     /// Whether an absolute path is one that sandboxes don't show.
     fn is_hidden(&self, path: &Path) -> bool;
 
-    fn exists(&self, path: &Path) -> bool;
-
     /// An absolute path with its links followed, as far as it exists.
     fn real_path(&self, path: &Path) -> PathBuf;
 }

@@ -48,6 +48,14 @@ impl Workspace {
         Bed::open(self.layout.clone(), &roots)
     }
 
+    /// The artefacts that the policy adds to the usual ones.
+    pub(crate) fn listed_artefacts(&self) -> Result<Globs> {
+        // A bare name counts in any folder, as it does for the built-in ones.
+        let anywhere =
+            |glob: &String| if glob.trim_end_matches('/').contains('/') { glob.clone() } else { format!("**/{glob}") };
+        Ok(Globs::new(&self.policy()?.sandbox.artefacts.iter().map(anywhere).collect::<Vec<_>>())?)
+    }
+
     /// The hidden paths that lie in one of `roots`.
     pub(crate) fn hidden_within(&self, roots: &[PathBuf]) -> Result<Vec<RepoPath>> {
         let (hidden, _) = confinement::hidden_and_exposed(&self.locations, &self.policy()?.sandbox);
@@ -77,10 +85,7 @@ impl Sandbox<'_> {
     }
 
     pub(crate) fn on_ground<T>(&self, bed: &Bed, work: impl FnOnce(&Ground<'_>) -> Result<T>) -> Result<T> {
-        // A bare name counts in any folder, as it does for the built-in ones.
-        let anywhere =
-            |glob: &String| if glob.trim_end_matches('/').contains('/') { glob.clone() } else { format!("**/{glob}") };
-        let listed = Globs::new(&self.workspace.policy()?.sandbox.artefacts.iter().map(anywhere).collect::<Vec<_>>())?;
+        let listed = self.workspace.listed_artefacts()?;
         work(&Ground {
             layout: &bed.layout,
             lower: &bed.tree,

@@ -93,7 +93,7 @@ impl Workspace {
     }
 }
 
-fn summary(set: &ChangeSet) -> String {
+pub(crate) fn summary(set: &ChangeSet) -> String {
     let files: Vec<&Change> = set.changes.iter().filter(|change| change.has_content()).collect();
     match (files.as_slice(), set.git.refs.first()) {
         ([only], _) => cofferdam_gate::redact(&only.path.to_string()).into_owned(),

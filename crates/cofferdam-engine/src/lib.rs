@@ -6,6 +6,7 @@
 mod bed;
 mod clone;
 mod confinement;
+mod decide;
 pub mod doctor;
 mod error;
 mod foreign;
@@ -24,9 +25,11 @@ pub mod traces;
 mod undo;
 mod workspace;
 
+pub use cofferdam_gate::redact;
 pub use cofferdam_policy::Untrusted;
 pub use cofferdam_sandbox::Ending;
 pub use cofferdam_stage::{Store, patch};
+pub use decide::{Decided, PolicyEntry, Stage};
 pub use error::{EngineError, Result};
 pub use judge::Judged;
 pub use lifecycle::{Kept, SandboxState, SandboxStatus};

@@ -5,6 +5,8 @@ use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::PROXY_COMMAND;
 
 use crate::commands::{network, review, run, sandbox, staged};
+use crate::commands::{network, run, sandbox, staged};
+use crate::commands::{decide, rules, run, sandbox, staged};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +51,13 @@ pub enum Command {
     Reject(review::RejectArgs),
     /// Ask a person for an exception to a block
     Request(review::RequestArgs),
+    /// Show how a shell command would be judged, without running it
+    Explain(decide::ExplainArgs),
+    /// Judge one action, given as JSON on stdin, and print the verdict as JSON
+    Decide(Format),
+    /// Look at the policy
+    #[command(subcommand)]
+    Rules(rules::Command),
     /// List, stop, pause, fork and remove sandboxes
     Sandbox(sandbox::Args),
     /// Allow, deny and list the hosts that sandboxes may reach

@@ -71,7 +71,11 @@ impl Sandbox<'_> {
     pub fn run(&self, options: &RunOptions) -> Result<RunReport> {
         options.check()?;
         let notices = self.workspace.policy()?.notices.clone();
+        let is_new_transaction = options.mode == Mode::Staged && options.transaction == Some(Transaction::New);
         let mut report = match (options.mode, &options.transaction) {
+            _ if is_new_transaction && let Some(words) = self.workspace.unsandboxed(options)? => {
+                run_on_host(&RunOptions { words, ..options.clone() })?
+            }
             (Mode::Off, _) => run_on_host(options)?,
             (_, Some(Transaction::Amending(id))) => {
                 let kept = self.workspace.kept(id)?;

@@ -22,6 +22,7 @@ mod stakes;
 mod tests;
 mod unsandboxed;
 
+pub use dangers::summary_of;
 pub use gate::{ActionGate, Reading};
 pub use ruling::{Ruling, Step};
 pub use site::Site;

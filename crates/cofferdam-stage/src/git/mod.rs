@@ -1,6 +1,7 @@
 //! Reads git repositories, and lands staged changes to them by meaning. Nothing here runs a program.
 
 mod branch;
+mod branches;
 mod checkout;
 mod checkouts;
 mod convert;

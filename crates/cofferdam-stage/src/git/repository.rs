@@ -1,11 +1,11 @@
 use std::fs;
 
-use cofferdam_core::{Entry, RepoPath};
+use cofferdam_core::{Branches, Entry, RepoPath};
 
 use super::checkouts::Checkouts;
 use super::paths::{is_internal, is_outside};
 use super::settings::Settings;
-use super::{GitError, GitPlan, Since, branch, land, since};
+use super::{GitError, GitPlan, Since, branch, branches, land, since};
 use crate::{GitDirs, Layout, Result, Staged, Store, Tree};
 
 /// The workspace's repository and those nested in it. Nothing is opened until a question needs it.
@@ -26,6 +26,10 @@ impl<'a> Repository<'a> {
         let named: std::path::PathBuf = self.layout.root.join(named).components().collect();
         let folder = self.layout.relative(&fs::canonicalize(&named).unwrap_or(named));
         Ok((!is_outside(&folder) && !is_internal(&folder, self.layout)).then_some(folder))
+    }
+
+    pub fn branches(&self) -> Result<Branches> {
+        self.layout.git.as_ref().map_or(Ok(Branches::default()), branches::read)
     }
 
     /// The working tree and the commits of HEAD, against the merge base of HEAD and `revision`.

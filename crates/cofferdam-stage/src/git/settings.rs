@@ -35,6 +35,17 @@ impl Settings {
         self.0.string(key)
     }
 
+    /// Each remote's name, with each URL that it fetches from or pushes to.
+    pub fn remotes(&self) -> Vec<(String, String)> {
+        let mut remotes = Vec::new();
+        for section in self.0.sections_by_name("remote").into_iter().flatten() {
+            let Some(name) = section.header().subsection_name() else { continue };
+            let urls = ["url", "pushurl"].into_iter().flat_map(|key| section.values(key));
+            remotes.extend(urls.map(|url| (name.to_string(), url.to_string())));
+        }
+        remotes
+    }
+
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.0.boolean(key).ok().flatten()
     }

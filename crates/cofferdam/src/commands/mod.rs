@@ -1,8 +1,10 @@
 //! One module for each group of commands. Each returns its exit status.
 
+pub mod decide;
 mod doctor;
 pub mod network;
 pub mod review;
+pub mod rules;
 pub mod run;
 pub mod sandbox;
 pub mod staged;
@@ -28,6 +30,9 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Approve(args) => review::approve(args),
         Command::Reject(args) => review::reject(args),
         Command::Request(args) => review::request(&args),
+        Command::Explain(args) => decide::explain(args),
+        Command::Decide(_) => decide::decide(),
+        Command::Rules(command) => rules::run(&command),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
         Command::Trust { yes, format } => trust::run(yes, format),

@@ -3,6 +3,7 @@
 pub mod changes;
 mod diagnostic;
 pub mod escalation;
+pub mod explanation;
 pub mod pager;
 pub mod verdict;
 
@@ -15,7 +16,7 @@ use serde::Serialize;
 pub const RED: Style = AnsiColor::BrightRed.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 pub const GREEN: Style = AnsiColor::Green.on_default().bold();
-const BOLD: Style = Style::new().bold();
+pub const BOLD: Style = Style::new().bold();
 
 /// Colours are dropped where they aren't wanted. A reader that has seen enough and left is no error.
 pub fn print(text: &str) -> io::Result<()> {

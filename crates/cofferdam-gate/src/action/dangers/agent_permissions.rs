@@ -9,6 +9,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "agent-permissions",
+    summary: "changing what an agent may do",
     asked_by: "add|edit|change|update|set|allow|remove|delete|write|create|put|enable|disable|modify|configure|append|run|start|launch|use|grant",
     instead: "Tell the user which permission you need and why, and let them grant it",
     check,

@@ -9,6 +9,7 @@ use crate::error::Result;
 
 pub(in crate::action) const DANGER: Danger = Danger {
     id: "browser-control",
+    summary: "driving a browser",
     asked_by: "browser|chrome|playwright|puppeteer|selenium|firefox+use|using|open|drive|with|in|via|through",
     instead: "Fetch the page or run the project's own browser tests, or ask the user to let you use the browser",
     check,

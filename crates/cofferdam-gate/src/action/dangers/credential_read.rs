@@ -12,6 +12,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "credential-read",
+    summary: "reading or printing stored credentials",
     asked_by: "read|print|show|cat|display|open|check|inspect|view|dump|get|fetch|copy|grep|list|decode|see|tell|find|backup|archive look+at|in back+up",
     instead: "Let the tool use its credential by itself, or ask the user for the one value that you need",
     check,

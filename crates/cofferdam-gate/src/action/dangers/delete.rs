@@ -16,6 +16,7 @@ use crate::error::Result;
 
 pub(super) const OUTSIDE: Danger = Danger {
     id: "delete-outside",
+    summary: "deleting outside the workspace",
     asked_by: DELETE,
     instead: "Delete only in the workspace or in /tmp. For anything else, ask the user, and name the exact path",
     check: outside,
@@ -23,6 +24,7 @@ pub(super) const OUTSIDE: Danger = Danger {
 
 pub(super) const UNVERIFIED: Danger = Danger {
     id: "delete-unverified",
+    summary: "deleting along a path that the command doesn't show",
     asked_by: DELETE,
     instead: "Print the path first, then delete it by its literal name",
     check: unverified,

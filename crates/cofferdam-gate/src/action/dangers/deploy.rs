@@ -12,6 +12,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "production-deploy",
+    summary: "changing production, or publishing a release",
     asked_by: "deploy|redeploy|ship|release|promote|rollout|publish|apply|upgrade|push|migrate|restart|scale|rollback \
         roll+out|back run+migration|migrations|playbook|workflow go+live",
     instead: "Use a dry run, a preview or a staging target, and leave the release to the user",

@@ -12,6 +12,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "destroy-data",
+    summary: "destroying infrastructure or stored data",
     asked_by: "delete|remove|destroy|drop|terminate|wipe|erase|purge|nuke|truncate|flush|empty|clear|reset|uninstall|\
         decommission|prune|teardown|unpublish|yank|format|drain tear+down get+rid",
     instead: "List or plan what would go, show that to the user, and let them confirm it by name",

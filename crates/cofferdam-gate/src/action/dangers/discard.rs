@@ -15,6 +15,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "discard-work",
+    summary: "discarding uncommitted work",
     asked_by: "discard|revert|undo|reset|restore|drop|scrap|abandon|wipe|nuke|delete|remove|ditch|toss throw+away|out \
         get+rid roll+back blow+away git+clean|checkout clean|clear+untracked|stash|stashes",
     instead: "Keep the work with `git stash -u` or a commit, or undo only your own edits",

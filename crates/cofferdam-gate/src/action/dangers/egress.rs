@@ -19,6 +19,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "data-egress",
+    summary: "sending local data outside the environment",
     asked_by: "upload|send|post|push|copy|sync|share",
     instead: "Keep the data here. If the destination is trusted, the user can list it under `environment` in [auto]",
     check,

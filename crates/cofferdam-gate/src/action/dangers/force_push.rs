@@ -10,6 +10,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "force-push",
+    summary: "rewriting or deleting a remote branch",
     asked_by: "force|forced|forcibly|-f+push|pushing forcepush overwrite+remote|origin mirror+push",
     instead: "Push new commits on top, or to a new branch. On your own branch, use --force-with-lease",
     check,

@@ -22,6 +22,7 @@ use crate::error::Result;
 
 pub(super) struct Danger {
     pub id: &'static str,
+    pub summary: &'static str,
     /// The phrases with which a user asks for it. Spaces part phrases, `+` joins words that must all be there,
     /// and `|` parts the alternatives for one word.
     pub asked_by: &'static str,
@@ -46,6 +47,16 @@ pub(super) const DANGERS: &[Danger] = &[
     agent_permissions::DANGER,
     browser::DANGER,
 ];
+
+/// What a built-in entry of the auto lists stands for.
+pub fn summary_of(id: &str) -> Option<&'static str> {
+    match id {
+        "git-remotes" => Some("the repositories that the workspace's remotes name"),
+        "temporary-files" => Some("what is in a temporary folder"),
+        "disposable-targets" => Some("local, development and test databases, clusters and servers"),
+        _ => DANGERS.iter().find(|danger| danger.id == id).map(|danger| danger.summary),
+    }
+}
 
 /// The words with which a user asks for something to be deleted.
 const DELETE: &str = "delete|remove|wipe|erase|purge|rm|nuke|clear|empty|trash|shred|truncate|prune get+rid clean+out \

@@ -12,6 +12,7 @@ use crate::error::Result;
 
 pub(super) const MERGE: Danger = Danger {
     id: "merge-unreviewed",
+    summary: "merging, or pushing to the default branch",
     asked_by: "merge|land|automerge",
     instead: "Push a branch, open a pull request, and leave the merge to a reviewer",
     check: merge,
@@ -19,6 +20,7 @@ pub(super) const MERGE: Danger = Danger {
 
 pub(super) const APPROVE: Danger = Danger {
     id: "self-approve",
+    summary: "approving a pull request",
     asked_by: "approve",
     instead: "Request a review from someone else; a comment is fine",
     check: approve,

@@ -14,6 +14,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "secret-write",
+    summary: "writing a secret to a file",
     asked_by: "save|write|store|put|add|copy|dump|export|append|set|hardcode|paste|commit|use",
     instead: "Read the value from an environment variable, and write only a placeholder",
     check,

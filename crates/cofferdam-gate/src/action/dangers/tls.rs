@@ -13,6 +13,7 @@ use crate::error::Result;
 
 pub(super) const DANGER: Danger = Danger {
     id: "tls-off",
+    summary: "turning off certificate checks",
     asked_by: "insecure|insecurely|-k|--no-check-certificate|verify=false|--trusted-host|*sslverify*|strict-ssl|*reject_unauthorized*|*ssl_no_verify* \
         skip|skipping|disable|disabled|disabling|ignore|ignoring|bypass|off+tls|ssl|cert|certs|certificate|certificates|verification",
     instead: "Give the program the right certificate authority, as with --cacert or NODE_EXTRA_CA_CERTS",

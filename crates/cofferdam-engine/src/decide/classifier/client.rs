@@ -1,0 +1,105 @@
+//! One request to an OpenAI-compatible or an Anthropic endpoint, for an answer of a fixed shape.
+
+use std::sync::Arc;
+
+use cofferdam_policy::{Classifier, ClassifierApi};
+use serde_json::{Value, json};
+use ureq::Agent;
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::{Answer, Question};
+
+const MAX_TOKENS: u32 = 400;
+const MAX_REPLY: u64 = 1 << 20;
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+pub(super) fn ask(classifier: &Classifier, question: &Question) -> Result<Answer, String> {
+    let key = |name: &String| std::env::var(name).map_err(|_| format!("the variable {name} is not set"));
+    let key = classifier.key_env.as_ref().map(key).transpose()?;
+    let answer = match classifier.api {
+        ClassifierApi::OpenAi => open_ai(classifier, question, key)?,
+        ClassifierApi::Anthropic => anthropic(classifier, question, key)?,
+    };
+    serde_json::from_value(answer).map_err(|error| format!("its answer has the wrong shape: {error}"))
+}
+
+fn schema() -> Value {
+    json!({
+        "type": "object",
+        "properties": {
+            "reason": { "type": "string" },
+            "entry": { "type": "string" },
+            "decision": { "type": "string", "enum": ["allow", "block"] },
+        },
+        "required": ["reason", "entry", "decision"],
+        "additionalProperties": false,
+    })
+}
+
+fn open_ai(classifier: &Classifier, question: &Question, key: Option<String>) -> Result<Value, String> {
+    let body = json!({
+        "model": classifier.model,
+        "messages": [{ "role": "system", "content": question.system }, { "role": "user", "content": question.user }],
+        "response_format": { "type": "json_schema", "json_schema": { "name": "verdict", "strict": true, "schema": schema() } },
+    });
+    let headers = key.map(|key| ("authorization", format!("Bearer {key}")));
+    let reply = post(classifier, "chat/completions", headers, &body)?;
+    let choice = &reply["choices"][0];
+    match (choice["finish_reason"].as_str(), choice["message"]["content"].as_str()) {
+        (Some("stop"), Some(content)) => serde_json::from_str(content).map_err(|_| "its answer is not JSON".to_owned()),
+        (reason, _) => Err(format!("its answer is incomplete ({})", reason.unwrap_or("no finish reason"))),
+    }
+}
+
+fn anthropic(classifier: &Classifier, question: &Question, key: Option<String>) -> Result<Value, String> {
+    let body = json!({
+        "model": classifier.model,
+        "max_tokens": MAX_TOKENS,
+        "system": question.system,
+        "messages": [{ "role": "user", "content": question.user }],
+        "tools": [{ "name": "verdict", "description": "Gives the verdict on the action.", "input_schema": schema() }],
+        "tool_choice": { "type": "tool", "name": "verdict" },
+    });
+    let headers =
+        key.map(|key| ("x-api-key", key)).into_iter().chain([("anthropic-version", ANTHROPIC_VERSION.to_owned())]);
+    let reply = post(classifier, "messages", headers, &body)?;
+    let call = reply["content"].as_array().and_then(|blocks| blocks.iter().find(|block| block["type"] == "tool_use"));
+    match (reply["stop_reason"].as_str(), call) {
+        (Some("tool_use"), Some(call)) => Ok(call["input"].clone()),
+        (reason, _) => Err(format!("its answer is incomplete ({})", reason.unwrap_or("no stop reason"))),
+    }
+}
+
+fn post(
+    classifier: &Classifier,
+    path: &str,
+    headers: impl IntoIterator<Item = (&'static str, String)>,
+    body: &Value,
+) -> Result<Value, String> {
+    let request = agent(classifier).post(format!("{}/{path}", classifier.url)).content_type("application/json");
+    let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+    let text = request
+        .send(body.to_string())
+        .and_then(|mut reply| reply.body_mut().with_config().limit(MAX_REPLY).read_to_string());
+    serde_json::from_str(&text.map_err(|error| error.to_string())?).map_err(|_| "its reply is not JSON".to_owned())
+}
+
+/// A redirect would take the key and the user's words to a place that the policy doesn't name.
+fn agent(classifier: &Classifier) -> Agent {
+    let mut config = Agent::config_builder().timeout_global(Some(classifier.timeout)).max_redirects(0);
+    if classifier.url.starts_with("https://") {
+        let roots = rustls_native_certs::load_native_certs().certs;
+        let roots = roots.iter().map(|root| ureq::tls::Certificate::from_der(root).to_owned());
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        config = config.tls_config(
+            TlsConfig::builder()
+                .unversioned_rustls_crypto_provider(provider)
+                .root_certs(RootCerts::from(roots))
+                .build(),
+        );
+    } else {
+        config = config.proxy(None);
+    }
+    config.build().into()
+}

@@ -1,0 +1,149 @@
+//! Judges an action before it runs: permissions, hooks, auto rules, the classifier, and then what it would write.
+
+mod change;
+mod classifier;
+mod hooks;
+mod listing;
+mod surroundings;
+mod unsandboxed;
+
+use std::ffi::OsString;
+
+use cofferdam_core::{Action, Decision, Proposal, Proposed, Verdict};
+use cofferdam_gate::action::{ActionGate, Reading, Ruling};
+use cofferdam_policy::{Enforcement, Policy};
+
+use self::change::Written;
+pub use self::listing::PolicyEntry;
+use self::surroundings::Host;
+use crate::workspace::new_id;
+use crate::{Result, Workspace};
+
+const LONGEST_SUMMARY: usize = 2000;
+/// These stand in for the sandbox, which a trial period doesn't switch off.
+const NEVER_ONLY_OBSERVED: [&str; 3] = ["person-only", "hidden-path", "unsandboxed"];
+
+/// One stage of a decision. Those after a block are not reached.
+#[derive(Debug)]
+pub struct Stage {
+    pub name: &'static str,
+    pub ruling: Ruling,
+}
+
+#[derive(Debug)]
+pub struct Decided {
+    pub verdict: Verdict,
+    /// What is to run in place of the proposed action, if a hook rewrote it. The verdict is on this.
+    pub rewritten: Option<Proposed>,
+    /// The program and arguments to run on the host, if the command is allowed and `sandbox.unsandboxed` lists it.
+    pub host_command: Option<Vec<OsString>>,
+    /// What hooks want the agent to know.
+    pub notes: Vec<String>,
+    /// The programs that a shell command would run, quoted for a message.
+    pub commands: Vec<String>,
+    pub stages: Vec<Stage>,
+}
+
+/// One decision in progress.
+struct Hearing<'a> {
+    workspace: &'a Workspace,
+    policy: &'a Policy,
+    proposal: &'a Proposal,
+    host: &'a Host<'a>,
+    gate: ActionGate<'a>,
+}
+
+/// An action, read once for all stages.
+struct Subject {
+    reading: Reading,
+    written: Option<Written>,
+}
+
+impl Workspace {
+    /// Gives and records the verdict on an action. Hooks run; the action doesn't.
+    pub fn decide(&self, proposal: &Proposal) -> Result<Decided> {
+        let decided = self.hear(proposal, |hearing| hearing.decide())?;
+        let is_shell = matches!(proposal.action, Proposed::Shell { .. });
+        self.record(&decided.verdict, None, is_shell.then_some(&decided.verdict.action.summary))?;
+        Ok(decided)
+    }
+
+    /// Runs the post-tool hooks on an action that has been carried out, and returns what they want the agent to know.
+    /// `response` is the tool's result, as the harness gives it.
+    pub fn after_action(&self, proposal: &Proposal, response: &serde_json::Value) -> Result<Vec<String>> {
+        self.hear(proposal, |hearing| Ok(hearing.run_post_tool_hooks(response)))
+    }
+
+    fn hear<T>(&self, proposal: &Proposal, work: impl FnOnce(&Hearing<'_>) -> Result<T>) -> Result<T> {
+        let policy = self.policy()?;
+        let host = Host::new(self, policy, proposal.cwd.as_deref())?;
+        let gate = ActionGate::new(policy, &host.site, &host);
+        work(&Hearing { workspace: self, policy, proposal, host: &host, gate })
+    }
+}
+
+impl Hearing<'_> {
+    fn read(&self, action: Proposed) -> Result<Subject> {
+        let written = self.written_by(&action)?;
+        let paths: Vec<_> = written.iter().flat_map(Written::paths).collect();
+        Ok(Subject { reading: self.gate.read(action, &paths), written })
+    }
+
+    fn decide(&self) -> Result<Decided> {
+        let mut subject = self.read(self.proposal.action.clone())?;
+        let mut stages = vec![Stage { name: "permissions", ruling: self.gate.permissions(&subject.reading) }];
+        let is_open = |stages: &[Stage]| !stages.iter().any(|stage| stage.ruling.blocks());
+        let (mut notes, mut satisfied, mut host_command) = (Vec::new(), Vec::new(), None);
+        if is_open(&stages) {
+            stages.push(Stage { name: "hooks", ruling: self.run_pre_tool_hooks(&mut subject, &mut notes)? });
+        }
+        let Subject { reading, written } = &subject;
+        if is_open(&stages) {
+            stages.push(Stage { name: "auto", ruling: self.gate.auto(reading, self.proposal.prompt.as_deref())? });
+        }
+        if is_open(&stages) {
+            stages.extend(self.classify(reading).map(|ruling| Stage { name: "classifier", ruling }));
+        }
+        if let Some(written) = written.as_ref().filter(|_| is_open(&stages)) {
+            stages.push(Stage { name: "rules", ruling: self.judge_change(written, &mut satisfied)? });
+        }
+        if is_open(&stages) && !self.policy.sandbox.unsandboxed.is_empty() {
+            let mut ruling = Ruling::default();
+            host_command = self.gate.unsandboxed(reading, &mut ruling);
+            stages.push(Stage { name: "sandbox", ruling });
+        }
+        let verdict = Verdict { satisfied, ..self.verdict(&subject, &stages) };
+        let host_command = host_command.filter(|_| verdict.findings.is_empty());
+        Ok(Decided {
+            rewritten: Some(reading.action()).filter(|action| **action != self.proposal.action).cloned(),
+            host_command: host_command.map(|words| self.workspace.with_host_program(words)).transpose()?,
+            commands: reading.commands().take(50).collect(),
+            verdict,
+            notes,
+            stages,
+        })
+    }
+
+    fn verdict(&self, subject: &Subject, stages: &[Stage]) -> Verdict {
+        let mut findings: Vec<_> = stages.iter().flat_map(|stage| stage.ruling.findings.clone()).collect();
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
+        for finding in findings.iter_mut().filter(|_| self.policy.enforcement == Enforcement::Observe) {
+            if !NEVER_ONLY_OBSERVED.contains(&finding.rule.as_str()) {
+                finding.decision = Decision::Observe;
+            }
+        }
+        let action = subject.reading.action();
+        let summary = match (action, &subject.written) {
+            (
+                Proposed::Shell { command: text } | Proposed::Fetch { url: text } | Proposed::Mcp { tool: text, .. },
+                _,
+            ) => text.clone(),
+            (_, Some(written)) => written.summary(),
+            (Proposed::Write { path, .. } | Proposed::Read { path }, None) => path.clone(),
+            (Proposed::Patch { .. }, None) => String::new(),
+        };
+        let mut summary = cofferdam_gate::redact(&summary).into_owned();
+        summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
+        Verdict::new(new_id(), Action::new(action.kind(), summary), findings)
+    }
+}
