@@ -10,8 +10,7 @@ use toml::Spanned;
 use crate::error::{shown, suggestion};
 use crate::layer::Layer;
 use crate::read::MAX_SIZE;
-use crate::sections::{credentials, enforcement, network, rules, sandbox};
-use crate::sections::{auto, classifier, enforcement, hooks, permissions, rules, sandbox};
+use crate::sections::{auto, classifier, credentials, enforcement, hooks, network, permissions, rules, sandbox};
 use crate::values::Release;
 use crate::{Enforcement, Policy, PolicyError, Result, Rule};
 
@@ -28,7 +27,6 @@ pub(crate) struct Keys {
     pub network: network::Keys,
     pub credential: Vec<credentials::Keys>,
     pub rule: Vec<rules::Written>,
-    pub rule: Vec<Spanned<rules::Keys>>,
     pub permissions: permissions::Keys,
     pub auto: Option<auto::Keys>,
     pub classifier: Option<classifier::Keys>,
@@ -79,7 +77,6 @@ impl PolicyFile {
         policy.notices.extend(self.keys.network.notices());
         credentials::apply(&self.keys.credential, policy, layer);
         rules::apply(&self.rules, &mut policy.rules, layer);
-        rules::apply(self, &mut policy.rules, layer);
         self.keys.permissions.apply(&mut policy.permissions, layer);
         auto::apply(self.keys.auto.as_ref(), &mut policy.auto, layer);
         classifier::apply(self.keys.classifier.as_ref(), policy, layer);

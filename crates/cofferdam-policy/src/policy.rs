@@ -6,12 +6,11 @@ use cofferdam_core::count;
 use crate::file::{Keys, PolicyFile};
 use crate::layer::{Layer, Take};
 use crate::read::{Links, read};
-use crate::{
-    Credential, Enforcement, NetworkPolicy, PROJECT_FILE, ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Sources,
-};
 use crate::sections::{classifier, hooks};
-use crate::{AutoPolicy, Classifier, Hook, Permissions, Scoped};
-use crate::{Enforcement, PROJECT_FILE, ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Sources};
+use crate::{
+    AutoPolicy, Classifier, Credential, Enforcement, Hook, NetworkPolicy, PROJECT_FILE, Permissions, ProjectPolicy,
+    Result, Rule, SandboxPolicy, Scope, Scoped, Sources,
+};
 
 /// The three scopes, merged.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -30,7 +30,6 @@ impl Untrusted {
 
     /// Trusts the bytes that `entries` describes, whatever the project's file holds by now.
     pub fn accept(&self) -> Result<()> {
-        replace(&self.trust_file, &self.saved)
         replace(&hooks::programs_file(&self.trust_file), self.programs.join("\n").as_bytes())
             .and_then(|()| replace(&self.trust_file, &self.saved))
             .map_err(|cause| PolicyError::Trust { file: shown(&self.trust_file), cause })

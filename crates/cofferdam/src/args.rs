@@ -4,9 +4,7 @@ use clap::{Args, Parser, Subcommand};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::PROXY_COMMAND;
 
-use crate::commands::{network, review, run, sandbox, staged};
-use crate::commands::{network, run, sandbox, staged};
-use crate::commands::{decide, rules, run, sandbox, staged};
+use crate::commands::{decide, network, review, rules, run, sandbox, staged};
 
 const EXAMPLES: &str = "\
 Examples:

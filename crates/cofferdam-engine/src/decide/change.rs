@@ -1,67 +1,41 @@
 //! What a `write` or a `patch` would change, put before the same gate as a staged change.
 
-use cofferdam_core::{Change, ChangeSet, Digest, Entry, FactError, Facts, Proposed, RepoPath, Surroundings};
+use cofferdam_core::{Change, ChangeSet, Entry, Proposed, Surroundings};
 use cofferdam_gate::action::Ruling;
 use cofferdam_gate::{Gate, Occasion};
 use cofferdam_stage::git::{self, Repository};
 use cofferdam_stage::{Tree, is_artefact_name, patch};
 
 use super::Hearing;
-use crate::judge::{Case, summary};
+use crate::judge::Case;
 use crate::{EngineError, Result};
 
 const NEW_FILE_MODE: u32 = 0o644;
 
-pub(super) struct Written {
-    pub set: ChangeSet,
-    /// A write's two versions. They stay out of the store, since the write may never happen.
-    contents: Vec<(Digest, Vec<u8>)>,
-}
-
-impl Written {
-    pub fn paths(&self) -> impl Iterator<Item = RepoPath> {
-        self.set.changes.iter().filter(|change| change.has_content()).map(|change| change.path.clone())
-    }
-
-    pub fn summary(&self) -> String {
-        summary(&self.set)
-    }
-
-    fn keep(&mut self, content: Vec<u8>, mode: u32) -> Entry {
-        let (digest, size) = (Digest(blake3::hash(&content).into()), content.len() as u64);
-        self.contents.push((digest, content));
-        Entry::File { digest, size, mode }
-    }
-}
-
 impl Hearing<'_> {
     /// `None` if the action writes nothing in the workspace.
-    pub(super) fn written_by(&self, action: &Proposed) -> Result<Option<Written>> {
-        let workspace = self.workspace;
-        let mut written = Written { set: ChangeSet::default(), contents: Vec::new() };
-        match action {
-            Proposed::Patch { diff } => {
-                written.set.changes = patch::read(diff.as_bytes(), &Tree::open(&workspace.layout)?, &workspace.store)?;
-            }
+    pub(super) fn written_by(&self, action: &Proposed) -> Result<Option<ChangeSet>> {
+        let (layout, store) = (&self.workspace.layout, &self.workspace.store);
+        let changes = match action {
+            Proposed::Patch { diff } => patch::read(diff.as_bytes(), &Tree::open(layout)?, store)?,
             Proposed::Write { path, content } => {
                 let real = self.host.real_path(&self.gate.absolute(path));
                 if real.is_dir() || path.contains('\0') {
                     return Err(EngineError::Refused(format!("{path:?} cannot be written: it names no file")));
-                } else if !real.starts_with(workspace.root()) {
+                } else if !real.starts_with(&layout.root) {
                     return Ok(None);
                 }
-                let (path, tree) = (workspace.layout.relative(&real), Tree::open(&workspace.layout)?);
-                let mode = tree.stat(&path)?.map_or(NEW_FILE_MODE, |stat| stat.st_mode & 0o777);
-                let before = tree.read(&path)?.map(|content| written.keep(content, mode));
-                let after = written.keep(content.clone().into_bytes(), mode);
-                written.set.changes.push(Change::new(path, before, Some(after)));
+                let path = layout.relative(&real);
+                let before = Tree::open(layout)?.capture(&path, store)?.map(|(entry, _)| entry);
+                let mode = if let Some(Entry::File { mode, .. }) = before { mode } else { NEW_FILE_MODE };
+                vec![Change::new(path, before, Some(store.put_file(content.as_bytes(), mode)?))]
             }
             _ => return Ok(None),
-        }
-        Ok(Some(written))
+        };
+        Ok(Some(ChangeSet { changes, ..ChangeSet::default() }))
     }
 
-    pub(super) fn judge_change(&self, written: &Written, satisfied: &mut Vec<String>) -> Result<Ruling> {
+    pub(super) fn judge_change(&self, written: &ChangeSet, satisfied: &mut Vec<String>) -> Result<Ruling> {
         let workspace = self.workspace;
         let case = Case {
             workspace,
@@ -72,8 +46,8 @@ impl Hearing<'_> {
             scope: &[],
             occasion: Occasion::Write,
         };
-        let set = self.as_if_staged(&written.set)?;
-        let judgement = Gate::new(self.policy, &[])?.judge(&set, &Unstored { written, case }, Occasion::Write)?;
+        let set = self.as_if_staged(written)?;
+        let judgement = Gate::new(self.policy, &[])?.judge(&set, &case, Occasion::Write)?;
         let mut ruling = Ruling::default();
         for finding in &judgement.findings {
             ruling.note(&finding.rule, None, &finding.decision.to_string());
@@ -104,33 +78,5 @@ impl Hearing<'_> {
             }
         }
         Ok(set)
-    }
-}
-
-struct Unstored<'a> {
-    written: &'a Written,
-    case: Case<'a>,
-}
-
-impl Facts for Unstored<'_> {
-    fn content(&self, digest: &Digest) -> Result<Vec<u8>, FactError> {
-        let kept = self.written.contents.iter().find(|(own, _)| own == digest);
-        kept.map_or_else(|| self.case.content(digest), |(_, content)| Ok(content.clone()))
-    }
-
-    fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError> {
-        self.case.link_target(path)
-    }
-
-    fn workspace_root(&self) -> RepoPath {
-        self.case.workspace_root()
-    }
-
-    fn hooks_folder(&self) -> Result<Option<RepoPath>, FactError> {
-        self.case.hooks_folder()
-    }
-
-    fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>, FactError> {
-        self.case.known_versions(path, after)
     }
 }

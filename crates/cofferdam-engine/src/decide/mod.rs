@@ -9,13 +9,13 @@ mod unsandboxed;
 
 use std::ffi::OsString;
 
-use cofferdam_core::{Action, Decision, Proposal, Proposed, Verdict};
+use cofferdam_core::{Action, ChangeSet, Decision, Proposal, Proposed, Verdict};
 use cofferdam_gate::action::{ActionGate, Reading, Ruling};
 use cofferdam_policy::{Enforcement, Policy};
 
-use self::change::Written;
 pub use self::listing::PolicyEntry;
 use self::surroundings::Host;
+use crate::judge::summary;
 use crate::workspace::new_id;
 use crate::{Result, Workspace};
 
@@ -56,7 +56,7 @@ struct Hearing<'a> {
 /// An action, read once for all stages.
 struct Subject {
     reading: Reading,
-    written: Option<Written>,
+    written: Option<ChangeSet>,
 }
 
 impl Workspace {
@@ -85,7 +85,8 @@ impl Workspace {
 impl Hearing<'_> {
     fn read(&self, action: Proposed) -> Result<Subject> {
         let written = self.written_by(&action)?;
-        let paths: Vec<_> = written.iter().flat_map(Written::paths).collect();
+        let files = written.iter().flat_map(|set| &set.changes).filter(|change| change.has_content());
+        let paths: Vec<_> = files.map(|change| change.path.clone()).collect();
         Ok(Subject { reading: self.gate.read(action, &paths), written })
     }
 
@@ -138,7 +139,7 @@ impl Hearing<'_> {
                 Proposed::Shell { command: text } | Proposed::Fetch { url: text } | Proposed::Mcp { tool: text, .. },
                 _,
             ) => text.clone(),
-            (_, Some(written)) => written.summary(),
+            (_, Some(written)) => summary(written),
             (Proposed::Write { path, .. } | Proposed::Read { path }, None) => path.clone(),
             (Proposed::Patch { .. }, None) => String::new(),
         };

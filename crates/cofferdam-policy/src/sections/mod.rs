@@ -1,10 +1,9 @@
-pub(crate) mod credentials;
-pub(crate) mod enforcement;
-pub(crate) mod network;
 pub(crate) mod auto;
 pub(crate) mod classifier;
+pub(crate) mod credentials;
 pub(crate) mod enforcement;
 pub(crate) mod hooks;
+pub(crate) mod network;
 pub(crate) mod permissions;
 pub(crate) mod rules;
 pub(crate) mod sandbox;

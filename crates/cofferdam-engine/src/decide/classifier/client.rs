@@ -90,7 +90,7 @@ fn agent(classifier: &Classifier) -> Agent {
     if classifier.url.starts_with("https://") {
         let roots = rustls_native_certs::load_native_certs().certs;
         let roots = roots.iter().map(|root| ureq::tls::Certificate::from_der(root).to_owned());
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
+        #[expect(deprecated, reason = "the same provider as the proxy's, so that only one is built")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         config = config.tls_config(
             TlsConfig::builder()

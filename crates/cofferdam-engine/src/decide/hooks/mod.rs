@@ -133,7 +133,7 @@ impl Hearing<'_> {
         let (Proposed::Patch { .. }, Some(written)) = (subject.reading.action(), &subject.written) else {
             return vec![protocol::tool_call(subject.reading.action(), &self.gate)];
         };
-        let writes = written.set.changes.iter().filter(|change| change.has_content()).map(|change| {
+        let writes = written.changes.iter().filter(|change| change.has_content()).map(|change| {
             let content = change.after.as_ref().and_then(|after| self.workspace.store.read(after.digest()?).ok());
             Proposed::Write {
                 path: self.workspace.layout.absolute(&change.path).to_string_lossy().into_owned(),
