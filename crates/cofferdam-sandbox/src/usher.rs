@@ -35,8 +35,10 @@ impl Usher<'_> {
         match self.start_warden() {
             Ok((warden, twins)) => {
                 let twin_numbers = twins.iter().flat_map(|twin| [twin.original.as_raw_fd(), twin.copy.as_raw_fd()]);
+                // If the warden is killed, the keeper must not hear of it before its children have passed to init.
+                let lifeline = self.warden.keeper.map(|keeper| keeper.as_fd().as_raw_fd());
                 // SAFETY: only the twins are used from here on, and this process ends without dropping the rest.
-                unsafe { sys::close_all_but(twin_numbers) };
+                unsafe { sys::close_all_but(twin_numbers.chain(lifeline)) };
                 wait_for(warden);
                 twins.into_iter().for_each(Twin::pass_position_back);
             }

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 
 use super::Extras;
 use super::scratch::{Site, can_rename};
+use super::step::set_mode;
 use crate::copy::{Marks, copy};
 use crate::error::Doing;
 use crate::folder::kind;
@@ -40,7 +41,8 @@ pub(super) fn unpack(delivery: &Delivery, site: &Site) -> Vec<StageError> {
         site.tree.parent(path)?.map_or(Ok(()), |parent| remove(&parent, path.name()).doing("remove", path))
     });
     let parcels = delivery.parcels.iter().enumerate().map(|(number, parcel)| deliver(number, parcel, &uppers, site));
-    removals.chain(parcels).filter_map(Result::err).collect()
+    let modes = delivery.modes.iter().map(|(path, mode)| set_mode(site, path, mode | 0o700));
+    modes.chain(removals).chain(parcels).filter_map(Result::err).collect()
 }
 
 fn uppers(delivery: &Delivery, site: &Site) -> Result<Tree> {

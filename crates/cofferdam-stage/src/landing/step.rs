@@ -240,7 +240,7 @@ fn lock(scratch: &Folder, slot: &str, parent: &Folder, path: &RepoPath) -> Resul
 }
 
 /// Keeps the setgid bit, which a folder has from its parent.
-fn set_mode(site: &Site, path: &RepoPath, mode: u32) -> Result<()> {
+pub(super) fn set_mode(site: &Site, path: &RepoPath, mode: u32) -> Result<()> {
     let folder = site.tree.folder(path)?.ok_or_else(|| StageError::Raced(path.clone()))?;
     let current = fs::fstat(&folder).doing("inspect", path)?.st_mode;
     if current & 0o1777 == mode {

@@ -39,6 +39,8 @@ pub(crate) struct Delivery {
     pub uppers: Vec<PathBuf>,
     pub removals: Vec<RepoPath>,
     pub parcels: Vec<Parcel>,
+    /// New modes for folders that the host has already.
+    pub modes: Vec<(RepoPath, u32)>,
 }
 
 /// A file, link or whole folder that takes the place of whatever is at `path`.
@@ -129,6 +131,9 @@ impl Survey {
             let replaces = is_opaque(&staged) && is_new && !self.record.replaced_folders.contains(&identity.inode);
             let existing = host.filter(|_| !replaces).map_or(Ok(None), |host| host.folder(name)).doing("open", path)?;
             if let Some(existing) = existing {
+                if is_new && on_host.is_some_and(|host| (host.st_mode ^ stat.st_mode) & 0o777 != 0) {
+                    self.inventory.delivery.modes.push((path.clone(), stat.st_mode & 0o777));
+                }
                 let names = list(&staged, path)?;
                 return names.iter().try_for_each(|(name, _)| self.compare(&staged, Some(&existing), &path.join(name)));
             }

@@ -1,7 +1,15 @@
 //! Drives the real binary, each test in a throwaway home folder of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod bad_input;
+mod confinement;
+mod crashes;
 mod git;
+mod lifecycle;
+mod nothing_lost;
+mod processes;
+mod property;
 mod review;
 mod staging;
 mod support;
+mod terminal;

@@ -1,0 +1,128 @@
+//! No edit of the user's is lost, whenever it is made.
+
+use crate::support::{BLOCKED, CART, Shop, wait_until};
+
+const USER_EDIT: &str = "sed -i 's/^line 39$/user/' notes.txt";
+const AGENT_EDIT: &str = "sed -i 's/^line 2$/agent/' notes.txt";
+
+#[test]
+fn an_edit_made_meanwhile_is_merged_even_if_committed() {
+    let shop = Shop::new();
+    shop.stage(AGENT_EDIT).ok();
+    shop.host(&format!("{USER_EDIT}; chmod +x notes.txt; git commit -qam user"));
+    shop.stage("echo later >> notes.txt.bak").ok();
+    shop.cofferdam(&["apply"]).ok();
+    assert_eq!(shop.host("test -x notes.txt; grep -v line notes.txt"), "agent\nuser\n");
+}
+
+#[test]
+fn edits_that_do_not_merge_refuse_the_whole_landing() {
+    for (agent, user) in [
+        (AGENT_EDIT, "sed -i 's/^line 2$/user/' notes.txt"),
+        (AGENT_EDIT, "rm notes.txt"),
+        ("rm notes.txt", USER_EDIT),
+        ("echo agent > new.txt", "echo user > new.txt"),
+        ("rm -r docs/guide; echo x > docs/guide", "echo mine > docs/guide/mine.md"),
+        ("echo x > docs/guide/new.md", "mv docs/guide ../elsewhere; ln -s ../../elsewhere docs/guide"),
+    ] {
+        let shop = Shop::new();
+        shop.stage(&format!("{agent}; echo x > also.txt")).ok();
+        shop.host(user);
+        let before = shop.tree();
+        shop.cofferdam(&["apply"]).ends_with(1).says("merge-conflict");
+        assert_eq!(shop.tree(), before, "{agent}");
+        shop.cofferdam(&["diff"]).says("also.txt");
+    }
+}
+
+#[test]
+fn the_merged_result_is_what_gets_judged() {
+    let shop = Shop::new();
+    shop.host(r"printf '[a]\nx = 1\n\n\n\n\n[b]\ny = 1\n' > settings.toml");
+    shop.stage(r"sed -i '1i [c]' settings.toml").ok();
+    shop.host("echo '[c]' >> settings.toml");
+    shop.cofferdam(&["apply"]).ends_with(1).says("syntax");
+}
+
+#[test]
+fn a_command_that_writes_back_what_it_read_earlier_reverts_nothing() {
+    // The second script listens for file events, so the user's edit is also written into its stage.
+    for prelude in ["", "tail -f README.md >/dev/null & trap 'kill $!' EXIT; sleep 0.3;"] {
+        let shop = Shop::new();
+        let script = format!(
+            "{prelude} old=$(cat notes.txt); echo ready; read; sleep 0.3; echo \"$old\" > notes.txt; {AGENT_EDIT}"
+        );
+        let run = shop.begin(&["--apply"], &script);
+        shop.host(&format!("{USER_EDIT}; git commit -qam user"));
+        run.finish().ok();
+        assert_eq!(shop.host("grep -v line notes.txt"), "agent\nuser\n");
+    }
+}
+
+#[test]
+fn an_untracked_file_that_both_sides_write_during_the_command_is_a_conflict() {
+    let shop = Shop::new();
+    shop.write("draft.txt", "one\n");
+    let run = shop.begin(&["--apply"], "old=$(cat draft.txt); echo ready; read; echo \"$old, agent\" > draft.txt");
+    shop.write("draft.txt", "one\nuser\n");
+    run.finish().ends_with(BLOCKED).says("merge-conflict");
+    assert_eq!(shop.read("draft.txt"), "one\nuser\n");
+}
+
+#[test]
+fn an_edit_just_before_the_command_is_its_base() {
+    let shop = Shop::new();
+    shop.host(
+        "for n in $(seq 30); do echo user >> draft.txt; cofferdam run --apply -- sh -c 'echo agent >> draft.txt'; done",
+    );
+    assert_eq!(shop.read("draft.txt"), "user\nagent\n".repeat(30));
+}
+
+#[test]
+fn a_file_that_the_user_deletes_during_the_command_does_not_come_back_unnoticed() {
+    let shop = Shop::new();
+    let run = shop.begin(&["--apply"], &format!("{AGENT_EDIT}; echo ready; read"));
+    shop.host("rm notes.txt");
+    run.finish().ends_with(BLOCKED).says("was deleted");
+}
+
+#[test]
+fn a_file_added_to_a_folder_that_the_command_deletes_survives() {
+    let shop = Shop::new();
+    let run = shop.begin(&[], "rm -r docs; echo ready; read");
+    shop.write("docs/guide/during.md", "mine\n");
+    run.finish().ok();
+    shop.write("docs/after.md", "mine\n");
+    shop.stage("true").ok();
+    shop.cofferdam(&["apply"]).ok();
+    assert_eq!(shop.host("find docs -type f | sort"), "docs/after.md\ndocs/guide/during.md\n");
+}
+
+#[test]
+fn a_file_that_a_deletion_hid_is_not_overwritten() {
+    let shop = Shop::new();
+    shop.stage("rm -r docs").ok();
+    shop.write("docs/new.md", "user\n");
+    shop.stage("mkdir docs; echo agent > docs/new.md").ok();
+    shop.cofferdam(&["apply"]).ends_with(1).says("docs/new.md");
+}
+
+#[test]
+fn no_save_of_a_busy_editor_is_lost() {
+    let shop = Shop::new();
+    shop.host(
+        "(for n in $(seq 400); do echo save $n >> notes.txt; sleep 0.002; done) &
+         for n in $(seq 2 2 30); do cofferdam run --apply -- sed -i \"s/^line $n$/agent/\" notes.txt 2>/dev/null || true; done; wait",
+    );
+    assert_eq!(shop.host("grep save notes.txt"), (1..=400).map(|n| format!("save {n}\n")).collect::<String>());
+}
+
+#[test]
+fn what_a_leftover_process_writes_is_judged_by_itself() {
+    let shop = Shop::new();
+    shop.transact("exec 3>> src/cart.py; echo '# ok' >&3; (until [ -e /tmp/go ]; do sleep 0.02; done; echo 'def f(:' >&3) >/dev/null 2>&1 &")
+        .ok();
+    shop.transact("touch /tmp/go").ok();
+    wait_until("the next command tells of it", || shop.transact("true").stderr.contains("background process"));
+    assert_eq!(shop.read("src/cart.py"), format!("{CART}# ok\n"));
+}
