@@ -3,6 +3,7 @@
 //! ```text
 //! stage/             what `run` has staged
 //! transactions/ID/   the stage of a running or kept `run --apply`; a link, if ID is a later verdict on one
+//! spare/             an empty stage that the keeper has left mounted for the next transaction
 //! tmp/  var-tmp/     its temporary folders
 //! clone/             with `--clone`, the checkout that it works on
 //! keeper.*           its keeper's socket, lock and log
@@ -20,6 +21,7 @@ use crate::{EngineError, Result, Staging, Workspace};
 
 pub(crate) const STAGE: &str = "stage";
 pub(crate) const TRANSACTIONS: &str = "transactions";
+pub(crate) const SPARE: &str = "spare";
 pub(crate) const SETTINGS: &str = "settings.json";
 
 #[derive(Clone)]
@@ -82,7 +84,9 @@ impl<'w> Sandbox<'w> {
 
     pub(crate) fn begin_transaction(&self) -> Result<Staging<'w>> {
         let id = new_id();
-        let stage = Stage::create(self.folder.join(TRANSACTIONS).join(&id))?;
+        let path = self.folder.join(TRANSACTIONS).join(&id);
+        let _ = fs::rename(self.folder.join(SPARE), &path);
+        let stage = Stage::create(path)?;
         Ok(Staging { sandbox: self.clone(), stage, id: Some(id) })
     }
 

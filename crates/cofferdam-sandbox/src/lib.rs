@@ -24,6 +24,7 @@ mod rename;
 mod root;
 mod seccomp;
 mod spec;
+mod supervisor;
 mod sys;
 mod usher;
 mod veil;

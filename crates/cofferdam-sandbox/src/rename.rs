@@ -5,72 +5,22 @@
 //! The warden has the command's own view and rights, so this can do nothing that the command could not.
 
 use std::ffi::{CStr, CString};
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::FileExt;
 
-use libc::{seccomp_notif, seccomp_notif_resp};
+use libc::seccomp_notif;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, StatxFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
-use crate::seccomp::{RENAMES, UNSUPERVISED, WATCHES};
+use crate::seccomp::{RENAMES, UNSUPERVISED};
+use crate::supervisor::read_text;
 use crate::sys::checked;
 
 const DEEPEST: usize = 256;
-const PAGE: u64 = 4096;
 const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
-pub(crate) struct Supervisor(OwnedFd);
-
-pub(crate) enum Served {
-    /// A process has begun to watch files.
-    Watch,
-    NoProcessLeft,
-    Other,
-}
-
-impl Supervisor {
-    pub fn new(listener: OwnedFd) -> Self {
-        const SET_FLAGS: libc::Ioctl = 0x4008_2104;
-        const SYNC_WAKE_UP: libc::c_ulong = 1;
-        // SAFETY: the argument is an integer. Kernels before 6.6 refuse it, and only switch processes more slowly.
-        unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
-        Self(listener)
-    }
-
-    /// Answers one waiting call.
-    pub fn serve(&self) -> Served {
-        // SAFETY: the struct is plain integers, and the kernel wants it zeroed.
-        let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
-        // SAFETY: this request fills one `seccomp_notif`.
-        match checked(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) }) {
-            Ok(_) => {}
-            // The caller was interrupted, and will call again.
-            Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => return Served::Other,
-            Err(_) => return Served::NoProcessLeft,
-        }
-        let is_watch = WATCHES.contains(&call.data.nr.into());
-        if !is_watch {
-            // Whatever goes wrong, the kernel's own answer to the call is the right one to give.
-            let _ = prepare(&call);
-        }
-        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        let answer = seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
-        // SAFETY: this request reads one `seccomp_notif_resp`.
-        unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
-        if is_watch { Served::Watch } else { Served::Other }
-    }
-}
-
-impl AsFd for Supervisor {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-}
-
 /// Rebuilds in place each folder that the call would move, so that the kernel can then carry it out.
-fn prepare(call: &seccomp_notif) -> io::Result<()> {
+pub(crate) fn prepare(call: &seccomp_notif) -> io::Result<()> {
     let [a, b, c, d, e, _] = call.data.args;
     let here = libc::AT_FDCWD as u64;
     let (from, to, flags) = match RENAMES.iter().position(|&number| number == i64::from(call.data.nr)) {
@@ -78,8 +28,7 @@ fn prepare(call: &seccomp_notif) -> io::Result<()> {
         Some(1) => ((a, b), (c, d), 0),
         _ => ((here, a), (here, b), 0),
     };
-    let memory = File::open(format!("/proc/{}/mem", call.pid))?;
-    let locate = |(folder, address): (u64, u64)| Named::locate(call.pid, folder as i32, &read_text(&memory, address)?);
+    let locate = |(folder, address): (u64, u64)| Named::locate(call.pid, folder as i32, &read_text(call.pid, address)?);
     let from = locate(from)?;
     let exchanges = flags & libc::RENAME_EXCHANGE != 0;
     if !from.is_folder() && !exchanges {
@@ -93,34 +42,19 @@ fn prepare(call: &seccomp_notif) -> io::Result<()> {
     Ok(())
 }
 
-fn read_text(memory: &File, address: u64) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    while text.len() < libc::PATH_MAX as usize {
-        // One page at a time, since the next may not be mapped.
-        let next = address.wrapping_add(text.len() as u64);
-        let mut page = vec![0; (PAGE - next % PAGE) as usize];
-        memory.read_exact_at(&mut page, next)?;
-        let end = page.iter().position(|&byte| byte == 0);
-        text.extend(&page[..end.unwrap_or(page.len())]);
-        if end.is_some() {
-            return Ok(text);
-        }
-    }
-    Err(Errno::NAMETOOLONG.into())
-}
-
 fn mount_id(folder: &OwnedFd) -> io::Result<u64> {
     Ok(fs::statx(folder, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID)?.stx_mnt_id)
 }
 
-struct Named {
+/// A name in a folder.
+pub(crate) struct Named {
     parent: OwnedFd,
     name: CString,
 }
 
 impl Named {
     /// Resolves a path as process `pid` would, from its descriptor `folder`.
-    fn locate(pid: u32, folder: i32, path: &[u8]) -> io::Result<Self> {
+    pub fn locate(pid: u32, folder: i32, path: &[u8]) -> io::Result<Self> {
         let start = match (path.first(), folder) {
             (Some(b'/'), _) => format!("/proc/{pid}/root/"),
             (_, libc::AT_FDCWD) => format!("/proc/{pid}/cwd/"),
@@ -132,6 +66,10 @@ impl Named {
         Ok(Self { parent, name: CString::new(name)? })
     }
 
+    pub fn is_on_overlay(&self) -> bool {
+        fs::fstatfs(&self.parent).is_ok_and(|found| found.f_type == libc::OVERLAYFS_SUPER_MAGIC)
+    }
+
     fn is_folder(&self) -> bool {
         fs::statat(&self.parent, &self.name, AtFlags::SYMLINK_NOFOLLOW)
             .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Directory)
@@ -139,7 +77,7 @@ impl Named {
 
     fn make_movable(&self) -> io::Result<()> {
         let (parent, name) = (self.parent.as_fd(), self.name.as_c_str());
-        if !is_anchored(parent, name)? {
+        if !self.is_on_overlay() || !is_anchored(parent, name)? {
             return Ok(());
         }
         let spare = CString::new(format!(".cofferdam-rename-{}", std::process::id()))?;
@@ -152,10 +90,6 @@ impl Named {
 
 /// Whether the overlay refuses to move this folder.
 fn is_anchored(parent: BorrowedFd<'_>, name: &CStr) -> io::Result<bool> {
-    const OVERLAYFS_SUPER_MAGIC: i64 = 0x794c_7630;
-    if fs::fstatfs(parent)?.f_type != OVERLAYFS_SUPER_MAGIC {
-        return Ok(false);
-    }
     // A change of nothing copies a lower folder up, and a folder that is in both layers reports one link.
     fs::chownat(parent, name, None, None, AtFlags::SYMLINK_NOFOLLOW)?;
     if fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?.st_nlink != 1 {

@@ -15,6 +15,8 @@ mod arch {
     pub const REFUSED: [i64; 3] = [libc::SYS_iopl, libc::SYS_ioperm, libc::SYS_uselib];
     pub const RENAMES: [i64; 3] = [libc::SYS_renameat2, libc::SYS_renameat, libc::SYS_rename];
     pub const WATCHES: [i64; 2] = [libc::SYS_inotify_init1, libc::SYS_inotify_init];
+    /// The call behind `link(3)`, and which of its arguments is the source.
+    pub const LINK: (i64, usize) = (libc::SYS_link, 0);
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -24,9 +26,10 @@ mod arch {
     pub const REFUSED: [i64; 0] = [];
     pub const RENAMES: [i64; 2] = [libc::SYS_renameat2, SYS_RENAMEAT];
     pub const WATCHES: [i64; 1] = [libc::SYS_inotify_init1];
+    pub const LINK: (i64, usize) = (libc::SYS_linkat, 1);
 }
 
-pub(crate) use arch::{RENAMES, WATCHES};
+pub(crate) use arch::{LINK, RENAMES, WATCHES};
 
 /// No development tool needs these, and many a kernel exploit does. The keyring also holds the user's keys.
 const REFUSED: [c_long; 18] = [
@@ -64,7 +67,7 @@ const REFUSE: u32 = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
 const PRETEND_ABSENT: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
 const NOTIFY: u32 = libc::SECCOMP_RET_USER_NOTIF;
 
-/// Filters this process and all that it starts. Returns the listener for renames and watches, unless `supervised` is
+/// Filters this process and all that it starts. Returns the listener for the supervisor, unless `supervised` is
 /// off or an outer sandbox has taken the one listener that the kernel allows.
 pub(crate) fn install(supervised: bool) -> io::Result<Option<OwnedFd>> {
     if supervised {
@@ -98,6 +101,7 @@ fn program(supervised: bool) -> Vec<sock_filter> {
     if supervised {
         add(&RENAMES, by_argument(5, &[UNSUPERVISED], ALLOW, NOTIFY));
         add(&WATCHES, vec![finish(NOTIFY)]);
+        add(&[LINK.0], vec![finish(NOTIFY)]);
     }
     rules.sort_by_key(|(call, _)| *call);
 

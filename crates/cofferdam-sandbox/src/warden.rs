@@ -17,7 +17,7 @@ use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets
 use serde::{Deserialize, Serialize};
 
 use crate::error::Step;
-use crate::rename::{Served, Supervisor};
+use crate::supervisor::{Served, Supervisor};
 use crate::{Channel, Command, Ending, Notice, Result, SandboxError, processes, seccomp, sys};
 
 /// From the warden to the process that launched the command.

@@ -22,7 +22,7 @@ use super::watcher::Watcher;
 use super::{Entry, Limits, Parting, Presence, SOCKET, Setup};
 use crate::error::Doing;
 use crate::network::Gateway;
-use crate::sandbox::SETTINGS;
+use crate::sandbox::{SETTINGS, SPARE};
 use crate::{EngineError, Result, Sandbox};
 
 /// The hidden subcommand that leads to [`serve`]. Its arguments are the workspace and the sandbox's name.
@@ -237,7 +237,7 @@ impl Keeper<'_> {
             // The stage may have been tidied since that view was mounted, so it can't be used again.
             earlier => {
                 let stage = entry.stage.map(Stage::create).transpose()?;
-                let premises = Premises::new(enclosure.view(&entry.mounts)?, entry.mounts, stage, start.clone());
+                let premises = Premises::prepare(entry.mounts, stage, start.clone(), enclosure, &mut self.janitor)?;
                 let mut tenancy = Tenancy::new(premises, entry.transaction);
                 earlier.into_iter().for_each(|earlier| tenancy.succeed(earlier));
                 tenancy
@@ -331,7 +331,7 @@ impl Keeper<'_> {
             }
         }
         for over in self.tenancies.extract_if(.., |tenancy| tenancy.is_over()).filter(|over| over.remove_stage) {
-            self.janitor.remove(over.premises);
+            self.janitor.take_over(over.premises, &self.sandbox.folder.join(SPARE));
         }
         for client in self.clients.values_mut() {
             let is_free =

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use cofferdam_sandbox::{Lifeline, Mount, Notice, View};
+use cofferdam_sandbox::{Enclosure, Lifeline, Mount, Notice, View};
 use cofferdam_stage::{Activity, Layout, Moment, Stage, Start};
 
 use super::Parting;
 use super::chores::{Chore, RunningChore};
-use crate::Sandbox;
+use super::janitor::{Janitor, MountedFolder};
+use crate::{Result, Sandbox};
 
 /// Background processes have gone quiet when their stage stays the same for this long.
 const QUIET: Duration = Duration::from_millis(250);
@@ -24,6 +25,7 @@ const LOOKS_PER_WAIT: u32 = 20;
 pub(super) struct Premises {
     pub view: View,
     pub mounts: Vec<Mount>,
+    pub folders: Vec<MountedFolder>,
     pub stage: Option<Stage>,
     pub began: Moment,
     /// Some process listens for file events.
@@ -34,16 +36,26 @@ pub(super) struct Premises {
 }
 
 impl Premises {
-    pub fn new(view: View, mounts: Vec<Mount>, stage: Option<Stage>, start: Arc<Start>) -> Self {
-        Self {
-            view,
+    /// Mounts the view, unless the janitor has it ready.
+    pub fn prepare(
+        mounts: Vec<Mount>,
+        stage: Option<Stage>,
+        start: Arc<Start>,
+        enclosure: &Enclosure,
+        janitor: &mut Janitor,
+    ) -> Result<Self> {
+        let folders = MountedFolder::of(&mounts);
+        let spare = stage.as_ref().and_then(|stage| janitor.hand_out(stage, &folders));
+        Ok(Self {
+            view: spare.map_or_else(|| enclosure.view(&mounts), Ok)?,
             mounts,
+            folders,
             stage,
             began: start.moment,
             is_watched: false.into(),
             is_live: true.into(),
             start: Mutex::new(start),
-        }
+        })
     }
 
     /// The start of the oldest command whose writes may not be sealed yet.

@@ -3,9 +3,6 @@
 //! Without it, commands that trust that record, such as `git merge --abort`, take landed files for edited ones.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 
 use bstr::BString;
 use cofferdam_core::RepoPath;
@@ -18,7 +15,7 @@ use super::convert::Converter;
 use super::index;
 use super::settings::Settings;
 use crate::error::Doing;
-use crate::{GitDirs, Layout, Result, Tree};
+use crate::{GitDirs, Identity, Layout, Result, Tree};
 
 /// Entries of one checkout's index whose record may not fit the landed files.
 #[derive(Debug)]
@@ -28,17 +25,13 @@ pub struct StaleEntries {
 }
 
 impl StaleEntries {
-    /// Only a file that holds what its entry says is recorded. On failure the index stays as it was, and is still right.
-    pub fn refresh(&self, layout: &Layout, tree: &Tree) -> Result<()> {
-        let Some(git) = GitDirs::of(&layout.absolute(&self.top)) else { return Ok(()) };
-        let file = git.own.join("index");
-        let mut lock = tempfile::Builder::new()
-            .prefix("index.lock")
-            .rand_bytes(0)
-            .tempfile_in(&git.own)
-            .doing("lock", file.display())?;
-        let old = fs::metadata(&file).doing("inspect", file.display())?;
-        let modified = old.mtime().saturating_mul(1_000_000_000);
+    /// The index's path, its identity as it was read, and its new content. Only a file that holds what its entry says
+    /// is recorded.
+    pub(crate) fn refreshed(&self, layout: &Layout, tree: &Tree) -> Result<Option<(RepoPath, Identity, Vec<u8>)>> {
+        let Some(git) = GitDirs::of(&layout.absolute(&self.top)) else { return Ok(None) };
+        let file = layout.relative(&git.own.join("index"));
+        let Some(old) = tree.stat(&file)?.as_ref().map(Identity::from) else { return Ok(None) };
+        let modified = old.modified - old.modified.rem_euclid(1_000_000_000);
         let settings = Settings::load(Some(&git))?;
         let mut converter = Converter::new(&settings, &git, Box::new(|path| tree.read(&self.top.join(path))))?;
         let mut state = index::of_host(&git, settings.hash())?;
@@ -49,9 +42,7 @@ impl StaleEntries {
                 entry.stat = self.record_of(&path, entry.id, tree, layout, &mut converter)?.unwrap_or_default();
             }
         }
-        lock.write_all(&index::encode(state)?).doing("write", file.display())?;
-        lock.as_file().set_permissions(old.permissions()).doing("write", file.display())?;
-        lock.persist(&file).map(drop).doing("replace", file.display())
+        Ok(Some((file, old, index::encode(state)?)))
     }
 
     fn record_of(

@@ -10,6 +10,7 @@
 
 mod deliver;
 mod prepare;
+mod refresh;
 mod scratch;
 mod step;
 
@@ -97,7 +98,7 @@ impl Landing {
         let landed = finish(journal, &site);
         for stale in &plan.stale {
             // It fails if a git of the user's holds the index, and the next `git status` then does the same.
-            let _ = stale.refresh(to.layout, to.tree);
+            let _ = refresh::refresh(stale, to.layout, &site, &self.folder);
         }
         Ok(landed)
     }
@@ -112,6 +113,8 @@ impl Landing {
     pub fn recover<R: DeserializeOwned>(&self) -> Result<Option<Landed<R>>> {
         if let Some(journal) = document::read::<Journal<R>>(&self.file(COMMITTED))? {
             let site = Site::reopen(journal.places.clone())?;
+            // A lock that stays makes git itself say so.
+            let _ = refresh::release(&site, &self.folder);
             return Ok(Some(finish(journal, &site)));
         }
         if let Some(journal) = document::read::<Journal<R>>(&self.file(OPEN))? {

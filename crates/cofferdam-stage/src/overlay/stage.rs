@@ -104,6 +104,11 @@ impl Stage {
         self.upper_folders().is_ok_and(|uppers| uppers.iter().all(is_empty))
     }
 
+    /// Whether it is untouched, and has nothing on record either.
+    pub fn is_bare(&self) -> bool {
+        self.is_untouched() && self.folder.list().is_ok_and(|entries| entries.iter().all(|(_, kind)| kind.is_dir()))
+    }
+
     pub fn activity(&self, with_build_folders: bool) -> Activity {
         let (mut hasher, mut bytes) = (DefaultHasher::new(), 0);
         for upper in self.upper_folders().unwrap_or_default() {

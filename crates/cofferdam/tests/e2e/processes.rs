@@ -167,6 +167,26 @@ fn parallel_transactions_are_judged_apart() {
 }
 
 #[test]
+fn a_transaction_inherits_nothing_from_one_that_only_read() {
+    let shop = Shop::new();
+    shop.transact("cat README.md; test ! -e new.txt").ok();
+    shop.host("echo saved > ../saved; mv ../saved README.md; echo new > new.txt");
+    assert_eq!(shop.transact("cat README.md new.txt; chmod 500 .").ok(), "saved\nnew\n");
+    shop.run(&["--apply", "--scope", "src/**"], "test -w .").ok();
+    shop.transact("true").ok();
+    shop.host("cp -a . ../copy; cd ..; rm -rf shop; mv copy shop; echo replaced > shop/new.txt");
+    assert_eq!(shop.transact("cat new.txt; echo x > other.txt").ok(), "replaced\n");
+    assert!(shop.exists("other.txt"));
+}
+
+#[test]
+fn the_repository_can_be_cloned_inside() {
+    let shop = Shop::new();
+    shop.transact("git clone -q . copy; git clone -q . /tmp/copy; ln README.md linked").ok();
+    assert_eq!(shop.host("cd copy; git fsck; git status --porcelain; git log --format=%s"), "start\n");
+}
+
+#[test]
 fn any_program_can_rename_a_folder() {
     let shop = Shop::new();
     shop.host("mkdir -p docs/locked other; echo x > docs/locked/a; chmod 555 docs/locked; touch other/full");

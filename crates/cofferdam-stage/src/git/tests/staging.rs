@@ -57,7 +57,10 @@ impl Host {
         let files = staged.iter().filter(|it| !is_internal(&it.path, &self.layout));
         let files = files.map(|it| Change::new(it.path.clone(), self.now(&it.path), it.after.clone()));
         self.apply(&files.chain(plan.edits.clone()).collect::<Vec<_>>());
-        plan.stale.iter().for_each(|stale| stale.refresh(&self.layout, &self.tree()).unwrap());
+        for (index, _, content) in plan.stale.iter().filter_map(|it| it.refreshed(&self.layout, &self.tree()).unwrap())
+        {
+            std::fs::write(self.layout.absolute(&index), content).unwrap();
+        }
         plan
     }
 
