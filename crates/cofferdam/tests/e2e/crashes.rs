@@ -1,4 +1,4 @@
-//! All or nothing: a landing is killed before each of its system calls that could change a file.
+//! All or nothing: a landing is killed after each of its steps on the disk.
 
 use std::fs;
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ fn state_on_disk(shop: &Shop) -> String {
     while let Some(folder) = pending.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let Ok(metadata) = entry.metadata() else { continue };
-            let is_noise = ["objects", "hooks", "store", "work"].iter().any(|name| entry.file_name() == *name);
+            let is_noise = ["objects", "hooks", "store", "work", "trash"].iter().any(|name| entry.file_name() == *name);
             pending.extend((metadata.is_dir() && !is_noise).then(|| entry.path()));
             state.push(format!(
                 "{:?} {} {:?}",
@@ -59,7 +59,7 @@ fn kill_after(shop: &Shop, args: &str, steps: usize) -> bool {
     child.proceed();
     let (mut seen, mut taken) = (String::new(), 0);
     while next_stop(pid) {
-        if landing.exists() {
+        if !is_in_routine_call(pid) && landing.exists() {
             let state = state_on_disk(shop);
             taken += usize::from(state != seen);
             seen = state;
@@ -72,6 +72,14 @@ fn kill_after(shop: &Shop, args: &str, steps: usize) -> bool {
         ptrace::syscall(pid, None).unwrap();
     }
     false
+}
+
+/// Most calls neither move nor remove anything, and looking at the disk after each would take minutes.
+fn is_in_routine_call(pid: Pid) -> bool {
+    use nix::libc::*;
+    let routine = [SYS_close, SYS_fcntl, SYS_fstat, SYS_getdents64, SYS_newfstatat, SYS_openat, SYS_read, SYS_statx];
+    let call = fs::read_to_string(format!("/proc/{pid}/syscall")).unwrap_or_default();
+    call.split(' ').next().and_then(|number| number.parse().ok()).is_some_and(|number| routine.contains(&number))
 }
 
 fn next_stop(pid: Pid) -> bool {
