@@ -1,7 +1,6 @@
 //! Starts a command, and stands in for it towards the caller: signals go in, stops and the exit status come out.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -10,12 +9,12 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, WaitOptions};
-use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use rustix::thread::UnshareFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Step;
 use crate::inherited::Inherited;
+use crate::terminal::{Group, Terminal};
 use crate::usher::Usher;
 use crate::warden::{Order, Report, Warden};
 use crate::{Channel, Result, SandboxError, host_sockets, sys};
@@ -118,7 +117,7 @@ pub struct Running {
     warden: Channel,
     signals: SignalFd,
     signal_mask: SigSet,
-    terminal: Option<File>,
+    terminal: Terminal,
     leftovers: bool,
 }
 
@@ -136,7 +135,7 @@ pub fn launch_unconfined(command: &Command) -> Result<Running> {
     let inherited = Inherited::survey()?;
     Running::start(command, None, |warden| {
         sys::set_title("cofferdam warden");
-        if !warden.shares_terminal {
+        if warden.group == Group::Detached {
             let _ = process::setsid();
         }
         warden.main(&inherited.numbers);
@@ -146,13 +145,13 @@ pub fn launch_unconfined(command: &Command) -> Result<Running> {
 impl Running {
     fn start(command: &Command, keeper: Option<&Channel>, child: impl FnOnce(Warden<'_>)) -> Result<Self> {
         let (warden, client) = Channel::pair().step("make a socket")?;
-        let terminal = File::open("/dev/tty").ok();
+        let terminal = Terminal::find();
         let forwarded = SigSet::from_iter(FORWARDED);
         // The usher and the warden keep every signal blocked for good.
         let signal_mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).step("block signals")?;
-        let shares_terminal = terminal.is_some();
+        let group = terminal.group;
         let child = sys::fork(UnshareFlags::empty(), || {
-            child(Warden { command, client: &client, keeper, shares_terminal, signal_mask });
+            child(Warden { command, client: &client, keeper, group, signal_mask });
         });
         signal_mask.thread_set_mask().and(forwarded.thread_block()).step("block signals")?;
         let child = child.step("start a process")?;
@@ -164,13 +163,13 @@ impl Running {
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
         let outcome = self.relay(timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
         self.leftovers = outcome.as_ref().is_ok_and(|outcome| outcome.leftovers);
-        self.take_terminal_back();
+        self.terminal.take_back();
         while let Ok(Some(_)) = self.signals.read_signal() {}
         self.signal_mask.thread_set_mask().step("unblock signals")?;
         outcome
     }
 
-    fn relay(&self, mut deadline: Option<Instant>) -> Result<Outcome> {
+    fn relay(&mut self, mut deadline: Option<Instant>) -> Result<Outcome> {
         loop {
             let left = deadline.and_then(|end| Timespec::try_from(end.saturating_duration_since(Instant::now())).ok());
             let mut sources = [PollFd::new(&self.warden, PollFlags::IN), PollFd::new(&self.signals, PollFlags::IN)];
@@ -195,30 +194,25 @@ impl Running {
 
     fn forward_signals(&self) {
         while let Ok(Some(signal)) = self.signals.read_signal() {
-            // What the terminal or the sandbox sent to our whole group has reached the command already.
+            // What the terminal sent to our whole group has reached the command already.
             let was_for_group = signal.ssi_code == libc::SI_KERNEL && signal.ssi_signo != libc::SIGHUP as u32;
-            if !(was_for_group && self.terminal.is_some()) {
+            if !(was_for_group && self.terminal.group == Group::Shared) {
                 self.order(&Order::Signal(signal.ssi_signo as i32));
             }
         }
     }
 
     /// Stops as the command did, so that the shell sees its job stop, and wakes the command on being woken.
-    fn stop_along(&self, number: i32) {
+    fn stop_along(&mut self, number: i32) {
         let Ok(signal) = Signal::try_from(number) else { return };
-        let just_that = SigSet::from(signal);
-        let _ = raise(signal).and(just_that.thread_unblock()).and(just_that.thread_block());
-        self.order(&Order::Signal(libc::SIGCONT));
-    }
-
-    /// A shell inside can't hand the terminal back to our process group, which it cannot name.
-    fn take_terminal_back(&self) {
-        let Some(terminal) = &self.terminal else { return };
-        if tcgetpgrp(terminal)
-            .is_ok_and(|holder| process::test_kill_process_group(holder) == Err(rustix::io::Errno::SRCH))
-        {
-            let _ = tcsetpgrp(terminal, process::getpgrp());
+        self.terminal.suspend();
+        // After `bg` and then `fg`, it only lacked the terminal.
+        if signal == Signal::SIGTSTP || !self.terminal.lend() {
+            let just_that = SigSet::from(signal);
+            let _ = raise(signal).and(just_that.thread_unblock()).and(just_that.thread_block());
+            self.terminal.lend();
         }
+        self.order(&Order::Signal(libc::SIGCONT));
     }
 
     fn order(&self, order: &Order) {

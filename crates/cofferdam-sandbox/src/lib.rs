@@ -26,6 +26,7 @@ mod seccomp;
 mod spec;
 mod supervisor;
 mod sys;
+mod terminal;
 mod usher;
 mod veil;
 mod warden;

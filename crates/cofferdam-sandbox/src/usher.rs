@@ -14,6 +14,7 @@ use rustix::thread::{ThreadNameSpaceType as Namespace, UnshareFlags, move_into_t
 use crate::error::Step;
 use crate::inherited::{Inherited, Twin};
 use crate::mounts::{self, READ_ONLY};
+use crate::terminal::Group;
 use crate::warden::{Report, Warden};
 use crate::{Door, Result, host_sockets, init, sys};
 
@@ -48,7 +49,7 @@ impl Usher<'_> {
 
     fn start_warden(&self) -> Result<(Pid, Vec<Twin>)> {
         sys::set_title("cofferdam warden");
-        if !self.warden.shares_terminal {
+        if self.warden.group == Group::Detached {
             process::setsid().step("leave the caller's process group")?;
         }
         move_into_thread_name_spaces(self.door.init.as_fd(), JOINED).step("join its namespaces")?;

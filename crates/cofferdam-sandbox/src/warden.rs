@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Step;
 use crate::supervisor::{Served, Supervisor};
+use crate::terminal::{self, Group};
 use crate::{Channel, Command, Ending, Notice, Result, SandboxError, processes, seccomp, sys};
 
 /// From the warden to the process that launched the command.
@@ -40,8 +41,7 @@ pub(crate) struct Warden<'a> {
     pub client: &'a Channel,
     /// `None` for a command that runs on the host, unconfined.
     pub keeper: Option<&'a Channel>,
-    /// The command stays in the caller's process group, so that job control works on it.
-    pub shares_terminal: bool,
+    pub group: Group,
     pub signal_mask: SigSet,
 }
 
@@ -63,6 +63,9 @@ impl Warden<'_> {
         let folder = &self.command.folder;
         process::chdir(folder).step(format_args!("enter {}", folder.display()))?;
 
+        if self.group == Group::Foreground {
+            terminal::take_over().step("take the terminal")?;
+        }
         let spawned = self.spawn();
         // A pipe's reader must see its end when the command's last writer closes it.
         let kept = [children.as_fd()].into_iter().chain(supervisor.as_ref().map(AsFd::as_fd)).map(|fd| fd.as_raw_fd());
@@ -102,7 +105,7 @@ impl Warden<'_> {
         // Rust ignores SIGPIPE on start-up, and that would be inherited.
         attributes.set_sigdefault(&SigSet::from(NixSignal::SIGPIPE))?;
         let mut flags = PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF;
-        flags.set(PosixSpawnFlags::POSIX_SPAWN_SETPGROUP, !self.shares_terminal);
+        flags.set(PosixSpawnFlags::POSIX_SPAWN_SETPGROUP, self.group == Group::Detached);
         attributes.set_flags(flags)?;
         let actions = PosixSpawnFileActions::init()?;
         let start = |words: &[CString]| {
@@ -190,7 +193,16 @@ impl Warden<'_> {
         // Callers send these to a whole process group, which the command has left.
         let is_for_group =
             matches!(signal, Signal::INT | Signal::TERM | Signal::HUP | Signal::QUIT | Signal::TSTP | Signal::CONT);
-        if self.shares_terminal || !is_for_group || process::kill_process_group(command, signal).is_err() {
+        let has_reached_group = is_for_group
+            && match self.group {
+                Group::Detached => process::kill_process_group(command, signal).is_ok(),
+                Group::Foreground => {
+                    process::kill_current_process_group(signal).is_ok()
+                        && process::getpgid(Some(command)) == Ok(process::getpid())
+                }
+                Group::Shared => false,
+            };
+        if !has_reached_group {
             let _ = process::kill_process(command, signal);
         }
     }

@@ -14,14 +14,20 @@ def resize(rows, columns): fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack
 def expect(text):
     global seen
     while text not in seen:
-        if not select.select([terminal], [], [], 60)[0]: sys.exit(f"no {text!r} in {seen!r}")
+        if not select.select([terminal], [], [], 30)[0]: sys.exit(f"no {text!r} in {seen!r}")
         seen += os.read(terminal, 4096).decode()
     before, seen = seen.split(text, 1)
     return before
 expect("outer> ")
 "#;
 
+/// A shell could lose a signal that comes between its `echo` and its `sleep`.
+const NAP: &str =
+    "#!/usr/bin/python3\nimport sys, time\nopen('half', 'w')\nprint('R2', file=sys.stderr)\ntime.sleep(600)\n";
+
 fn session(shop: &Shop, steps: &str) {
+    shop.write("../bin/nap", NAP);
+    shop.host("chmod +x ../bin/nap");
     shop.write("../typist.py", format!("{TYPIST}{}\nprint('done')", steps.replace("\n        ", "\n")));
     assert_eq!(shop.host("python3 ../typist.py"), "done\n");
 }
@@ -45,10 +51,12 @@ fn control_c_interrupts_once_and_lands_nothing() {
     session(
         &shop,
         r#"
-        send("cofferdam run --apply -- sh -c 'touch half; echo R$((1+1)); exec sleep 600'; echo S$?\n")
+        send("cofferdam run --apply -- nap; echo S$?\n")
         expect("R2"); send("\x03"); expect("nothing landed"); expect("S130")
-        send("""cofferdam run -- bash -c 'trap "n=\$((n+1))" INT; sh -c "echo R$((1+2)); exec sleep 600"; sleep .3; echo N$n'\n""")
-        expect("R3"); send("\x03"); expect("N1")"#,
+        send("""cofferdam run -- bash -c 'trap "n=\$((n+1))" INT; nap; sleep .3; echo N$n'\n""")
+        expect("R2"); send("\x03"); expect("N1"); expect("outer> ")
+        send("""cofferdam run -- bash -c 'trap "n=\$((n+1))" INT; nap; sleep .3; echo N$n >&2' >/dev/null\n""")
+        expect("R2"); send("\x03"); expect("N1")"#,
     );
     assert!(!shop.exists("half"));
 }
@@ -63,7 +71,7 @@ fn control_z_stops_the_job_and_fg_resumes_it() {
         expect("R2"); send("\x1a"); expect("Stopped"); expect("outer> ")
         send("fg\n"); expect("read a'"); send("hello\n"); expect("G3")
         send("\x1a"); expect("Stopped"); expect("outer> ")
-        send("fg; echo S$?\n"); expect("read a'"); send("\n"); expect("S0")"#,
+        send("bg; sleep .2; fg; echo S$?\n"); expect("read a' &"); expect("read a'"); send("\n"); expect("S0")"#,
     );
     assert_eq!(shop.read("typed"), "hello\n");
 }
@@ -73,8 +81,8 @@ fn an_interactive_shell_has_job_control_and_leaves_cleanly() {
     for shell in ["bash --norc", "dash"] {
         let steps = r#"
         send("cofferdam run -- env PS1=inner\\>\\  SHELL_HERE -i; echo S$?\n"); noise = expect("inner> ")
-        send("sh -c 'echo R$((1+1)); exec sleep 600'\n"); expect("R2"); send("\x1a"); expect("Stopped"); expect("inner> ")
-        send("kill -9 %1; while kill -0 %1; do sleep .05; jobs; done; exit 5\n"); noise += expect("S5")
+        send("nap\n"); expect("R2"); send("\x1a"); expect("Stopped"); expect("inner> ")
+        send("kill -9 %1; while pgrep -f bin/na[p]; do sleep .05; done; jobs; exit 5\n"); noise += expect("S5")
         assert "process group" not in noise, noise
         send("echo B$((1+1))\n"); expect("B2")"#;
         session(&Shop::new(), &steps.replace("SHELL_HERE", shell));
