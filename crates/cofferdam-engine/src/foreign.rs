@@ -1,8 +1,9 @@
 //! Files of another owner or group.
 //!
-//! An ordinary user can map only one uid and one gid into a sandbox, and the overlay can't copy up a file or folder that
-//! has any other: a write fails with "Value too large for defined data type". A few such paths are copied up in advance.
-//! Too many to copy for each command get an explanation when a command fails.
+//! An ordinary user can map only one uid and one gid into a sandbox, and the overlay can't copy up a file or folder
+//! that has any other: a write fails with "Value too large for defined data type". Root, without its capabilities, is
+//! refused another owner's. A few such paths are copied up in advance. Too many to copy for each command get an
+//! explanation when a command fails.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::Path;
@@ -14,11 +15,11 @@ use rustix::fs::{FileType, Stat};
 use rustix::process::{getegid, geteuid};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-
 const MOST_COPIED: usize = 500;
 const MOST_COPIED_BYTES: u64 = 32 << 20;
-const THOROUGH: Duration = Duration::from_secs(2);
+/// How long a survey may take: in the background, and before a sandbox's first command.
+const THOROUGH: Duration = Duration::from_secs(5);
+const FIRST: Duration = Duration::from_millis(25);
 /// After a failed command, which may be just `grep` finding nothing.
 const QUICK: Duration = Duration::from_millis(4);
 const FILE: &str = "foreign.json";
@@ -33,23 +34,21 @@ pub(crate) struct Survey {
 
 impl Survey {
     /// The saved survey, made now if there is none.
-    pub fn load(state: &Path, tree: &Tree) -> Result<Self> {
+    pub fn load(state: &Path, tree: &Tree) -> Self {
         match document::read::<Self>(&state.join(FILE)) {
-            _ if geteuid().is_root() => Ok(Self::default()),
-            Ok(Some(saved)) if saved.gid == getegid().as_raw() => Ok(saved),
-            _ => Ok(Self::renew(state, tree)),
+            Ok(Some(saved)) if saved.gid == getegid().as_raw() => saved,
+            _ => Self::take(tree, FIRST).saved(state),
         }
     }
 
-    pub fn renew(state: &Path, tree: &Tree) -> Self {
-        let survey = if geteuid().is_root() { Self::default() } else { Self::take(tree, THOROUGH) };
-        survey.save(state);
-        survey
+    pub fn renew(state: &Path, tree: &Tree) {
+        Self::take(tree, THOROUGH).saved(state);
     }
 
-    /// It can always be made again.
-    fn save(&self, state: &Path) {
-        let _ = document::write(&state.join(FILE), self);
+    fn saved(self, state: &Path) -> Self {
+        // It can always be made again.
+        let _ = document::write(&state.join(FILE), &self);
+        self
     }
 
     fn take(tree: &Tree, budget: Duration) -> Self {
@@ -83,36 +82,31 @@ impl Survey {
 
     /// What to say after a command has failed, if ownership may be why.
     pub fn explain_failure(&self, state: &Path, tree: &Tree) -> Option<String> {
-        if geteuid().is_root() {
-            let owner = rustix::fs::fstat(&tree.roots().first()?.1).ok()?.st_uid;
-            return (owner != 0).then(|| {
-                format!("this workspace belongs to uid {owner}, and in a sandbox root has no special rights: run as that user")
-            });
-        }
         let mut fresh = Self::take(tree, QUICK);
         let news = fresh.paths.difference(&self.paths).next().cloned();
         if news.is_some() {
             fresh.paths.extend(self.paths.iter().cloned());
-            fresh.save(state);
+            fresh = fresh.saved(state);
         }
         let latest = if news.is_some() { &fresh } else { self };
         let example = news.as_ref().or(self.paths.first().filter(|_| !self.can_be_copied()))?;
         let stat = tree.stat(example).ok()??;
         let cause = format!("{example} has another owner or group (uid {}, gid {})", stat.st_uid, stat.st_gid);
-        Some(if latest.can_be_copied() {
-            format!("{cause}, so this command could not write it. The next one can: try again")
+        if latest.can_be_copied() {
+            return Some(format!("{cause}. If the command failed to write it, try again: the next one can"));
+        }
+        let fix = if geteuid().is_root() {
+            "run as their owner, or take them over with `chown -R`"
         } else {
-            format!(
-                "{cause}, as do at least {}. A sandbox cannot write those: make their group your own with `newgrp`, or \
-                 change it with `chgrp -R`",
-                count(latest.paths.len() as u64 - 1, "other path")
-            )
-        })
+            "make their group your own with `newgrp`, or change it with `chgrp -R`"
+        };
+        let others = count(latest.paths.len() as u64 - 1, "other path");
+        Some(format!("{cause}, as do at least {others}. A sandbox cannot write those: {fix}"))
     }
 }
 
 fn is_foreign(stat: &Stat) -> bool {
-    stat.st_uid != geteuid().as_raw() || stat.st_gid != getegid().as_raw()
+    stat.st_uid != geteuid().as_raw() || (stat.st_gid != getegid().as_raw() && !geteuid().is_root())
 }
 
 /// A copy belongs to the user, so it must not be made of what the user could not write outside.
@@ -121,5 +115,8 @@ fn is_writable(stat: &Stat) -> bool {
         stat.st_gid == getegid().as_raw()
             || rustix::process::getgroups().is_ok_and(|groups| groups.iter().any(|group| group.as_raw() == stat.st_gid))
     };
-    stat.st_uid == geteuid().as_raw() || stat.st_mode & 0o002 != 0 || (stat.st_mode & 0o020 != 0 && is_member())
+    geteuid().is_root()
+        || stat.st_uid == geteuid().as_raw()
+        || stat.st_mode & 0o002 != 0
+        || (stat.st_mode & 0o020 != 0 && is_member())
 }

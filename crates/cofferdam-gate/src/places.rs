@@ -109,9 +109,12 @@ fn has_word_ending(name: &str, ending: &str) -> bool {
         .any(|(at, _)| at == 0 || name[..at].ends_with(['_', '.', '-']) || name.ends_with(".java"))
 }
 
-/// Whether the path is in a git folder, or outside the workspace, where only git's folders are staged.
+/// Whether the path is in a git folder.
 pub(crate) fn is_gits_own(path: &RepoPath) -> bool {
-    path.components().any(|name| name == b".." || name.eq_ignore_ascii_case(b".git"))
+    // Outside the workspace, a git folder may have any name, and a new worktree's files are ordinary ones.
+    let is_outside = path.components().next() == Some(b"..");
+    let is_gits = |name: &[u8]| is_outside && (name.ends_with(b".git") || name == b"hooks");
+    path.components().any(|name| name.eq_ignore_ascii_case(b".git") || is_gits(name))
 }
 
 /// Whether the text starts with a note that a program wrote it.

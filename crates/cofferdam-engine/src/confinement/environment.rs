@@ -29,7 +29,12 @@ const GIT_SETTINGS: [(&str, &str); 3] = [("gc.auto", "0"), ("maintenance.auto", 
 
 /// This process's environment, as a command in the sandbox `name` gets it.
 pub(crate) fn environment(name: &str, policy: &SandboxPolicy) -> Vec<(OsString, OsString)> {
-    filter(std::env::vars_os(), name, &policy.pass_env)
+    let mut inside = filter(std::env::vars_os(), name, &policy.pass_env);
+    // For uid 0, tar restores owners by default, and fails when it has no right to.
+    if rustix::process::geteuid().is_root() && std::env::var_os("TAR_OPTIONS").is_none() {
+        inside.push(("TAR_OPTIONS".into(), "--no-same-owner".into()));
+    }
+    inside
 }
 
 fn filter(

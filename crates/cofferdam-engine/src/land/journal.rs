@@ -53,10 +53,13 @@ pub(crate) fn entry_for(
             && own_git.as_ref().is_some_and(|git| edit.path.starts_with(git))
             && git::is_object(&edit.path)
     };
+    // `undo` must not stop at a landing that only brought git's notes to itself, such as ORIG_HEAD.
+    let changes_index = plan.edits.iter().any(|edit| edit.path.name() == b"index" && edit.before != edit.after);
+    let is_worth_undoing = plan.set.needs_judging() || changes_index;
     (!plan.edits.is_empty() || plan.set.artefacts > 0).then(|| cofferdam_ledger::Landing {
         id: verdict.id.clone(),
         summary: command.unwrap_or(&verdict.action.summary).to_owned(),
-        changes: plan.edits.iter().filter(|edit| !is_own_object(edit)).cloned().collect(),
+        changes: plan.edits.iter().filter(|edit| is_worth_undoing && !is_own_object(edit)).cloned().collect(),
         artefacts: plan.set.artefacts,
         ..Default::default()
     })

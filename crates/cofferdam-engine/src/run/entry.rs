@@ -38,7 +38,7 @@ impl Sandbox<'_> {
         let network = self.workspace.plan_network(&options.allowed_hosts)?;
         let mut setup = self.setup(&targets, options.mode)?;
         setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
-        let foreign = if staging.is_some() { Survey::load(&self.folder, &bed.tree)? } else { Survey::default() };
+        let foreign = if staging.is_some() { Survey::load(&self.folder, &bed.tree) } else { Survey::default() };
 
         // Until the keeper has the stage mounted, nobody else may take it for one that is not in use.
         let lock = staging.map(|staging| staging.prepare(&bed, &foreign, options)).transpose()?.flatten();

@@ -100,10 +100,10 @@ fn a_home_with_mounts_below_it_still_hides_its_stores() {
 
 #[test]
 fn a_full_disk_lands_nothing_and_keeps_the_stage() {
-    let script = "cp -a . ~/copy; mount -t tmpfs -o size=2m x .; cd $PWD; cp -a ~/copy/. .
+    let script = "cp -a . ~/copy; mount -t tmpfs -o size=8m x .; cd $PWD; cp -a ~/copy/. .; fallocate -l 6m .git/filler
         cofferdam run -- sh -c 'echo more >> README.md; head -c 3000000 /dev/zero > big.bin; mkdir dist; echo x > dist/a'
         cofferdam apply 2>&1 | grep -o 'big.bin: No space left'; git status --porcelain --ignored; ls .git | grep cofferdam || true
-        mount -o remount,size=20m .; cofferdam apply >&2; git status --porcelain --ignored";
+        rm .git/filler; cofferdam apply >&2; git status --porcelain --ignored";
     assert_eq!(in_namespace(&Shop::new(), script).ok(), "big.bin: No space left\n M README.md\n?? big.bin\n!! dist/\n");
 }
 
@@ -135,4 +135,13 @@ fn files_of_another_group_can_be_edited_and_keep_their_group() {
         late.says("README.md has another owner or group");
         shop.transact("echo more >> README.md").ok();
     }
+}
+
+#[test]
+fn an_archive_with_other_owners_unpacks_inside_and_can_be_edited_when_unpacked_outside() {
+    let shop = Shop::new();
+    shop.host("tar cf ../docs.tar --owner=4244 --group=4244 docs; tar xf ../docs.tar");
+    let owner = shop.host("stat -c %u docs/guide/start.md");
+    shop.transact("echo more >> docs/guide/start.md; tar xf ~/docs.tar -C src").ok();
+    assert_eq!(shop.host("stat -c %u docs/guide/start.md; ls src/docs"), owner + "guide\n");
 }

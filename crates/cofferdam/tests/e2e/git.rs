@@ -19,6 +19,18 @@ fn assert_clean_with_log(shop: &Shop, subjects: &str) {
 }
 
 #[test]
+fn a_worktree_can_be_added_only_where_the_policy_lists() {
+    let shop = Shop::new();
+    assert_ne!(shop.transact("git worktree add -q --detach ~/trees/side").status, 0);
+    shop.user_policy("[sandbox]\nworktrees = [\"~/trees\"]\n");
+    shop.transact("git worktree add -q ~/trees/side; cd ~/trees/side; echo x >> notes.txt; git commit -qam side").ok();
+    assert_eq!(shop.host("cd ~/trees/side; git status --porcelain; git log -1 --format=%s"), "side\n");
+    shop.transact("echo 'def f(:' > ~/trees/side/new.py").ends_with(crate::support::BLOCKED);
+    shop.transact("git worktree remove ~/trees/side").ok();
+    assert_eq!(shop.host("git worktree list | wc -l; ls ~/trees"), "1\n");
+}
+
+#[test]
 fn commits_amendments_branches_tags_and_stashes_land() {
     let shop = Shop::new();
     transact_each(

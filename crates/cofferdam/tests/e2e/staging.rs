@@ -207,6 +207,7 @@ fn undo_walks_back_landing_by_landing_and_can_be_redone() {
     shop.cofferdam(&["undo"]).ends_with(2).says("no landing");
     shop.transact("echo one >> README.md").ok();
     shop.transact("sed -i 's/^line 2$/agent/' notes.txt").ok();
+    shop.transact("git reset -q").ok();
     shop.host("sed -i 's/^line 39$/user/' notes.txt");
     shop.cofferdam(&["undo"]).ok();
     assert_eq!(shop.host("grep -v line notes.txt; cat README.md"), "user\n# Shop\none\n");
