@@ -69,11 +69,13 @@ pub(crate) struct Doors {
     open: BTreeMap<Door, JoinSet<()>>,
     /// Reported once, and tried again.
     stuck: BTreeSet<Door>,
+    /// The kernel would not list the sandbox's servers, which has been reported.
+    is_blind: bool,
 }
 
 impl Doors {
     pub fn new(context: Arc<Context>, names: Names) -> Self {
-        Self { context, names, open: BTreeMap::new(), stuck: BTreeSet::new() }
+        Self { context, names, open: BTreeMap::new(), stuck: BTreeSet::new(), is_blind: false }
     }
 
     /// The address to answer a query with, whose ports are open by the time this returns.
@@ -116,7 +118,13 @@ impl Doors {
     }
 
     pub fn publish(&mut self, network: &NetworkPolicy) {
-        let served = network.publish_all.then(|| self.context.inside.served_ports().ok()).flatten();
+        let served =
+            network.publish_all.then(|| self.context.inside.served_ports()).transpose().unwrap_or_else(|cause| {
+                if !std::mem::replace(&mut self.is_blind, true) {
+                    self.context.refuse(Refusal::failed("find the ports to publish; list them in `publish`", cause));
+                }
+                None
+            });
         let ports = network.publish.iter().copied().chain(served.into_iter().flatten());
         // A port that went both ways would lead back to itself.
         let wanted = ports.filter(|port| !network.host_ports.contains(port)).map(Door::Published).collect();

@@ -249,3 +249,16 @@ fn a_credential_goes_only_into_logins_and_does_not_come_back() {
     write!(client, "PUT / HTTP/1.1\r\n{headers}").unwrap();
     assert_eq!(head(&mut server), format!("PUT / HTTP/1.1\r\n{headers}"));
 }
+
+#[test]
+fn the_companys_proxy_is_taken_except_for_no_proxy_and_routes() {
+    let mut settings = Settings::default();
+    (settings.proxies.https, settings.proxies.none) = ("proxy.test:3128".into(), ".corp.test, 192.0.2.0/24".into());
+    settings.network.routes.insert("routed.test:443".parse().unwrap(), api());
+    let rules = crate::rules::Context::new(settings, Box::new(Switchboard::default()), Box::new(drop)).rules();
+    let takes_proxy = |endpoint: &str| rules.upstream_proxy(&endpoint.parse().unwrap()).is_some();
+    assert!(takes_proxy("api.test:443") && takes_proxy("api.test:22"));
+    for endpoint in ["api.test:80", "git.corp.test:443", "192.0.2.7:443", "routed.test:443"] {
+        assert!(!takes_proxy(endpoint), "{endpoint}");
+    }
+}

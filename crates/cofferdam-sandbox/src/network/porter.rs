@@ -3,17 +3,16 @@
 //! The porter joins only the user and network namespaces, so no command can see or signal it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
-use rustix::process::Pid;
 use rustix::thread::{ThreadNameSpaceType as Namespace, UnshareFlags, move_into_thread_name_spaces};
 use serde::{Deserialize, Serialize};
 
+use super::netlink;
 use super::nftables::Redirects;
 use crate::error::Step;
 use crate::{Channel, Result, sys};
@@ -27,20 +26,18 @@ const FIRST_SIDE_DOOR: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(198, 19, 0
 enum Errand {
     Listen(SocketAddr),
     Socket(SocketAddr),
+    Diagnostics,
 }
 
 /// It ends when this is dropped.
 #[derive(Debug)]
-pub struct Porter {
-    pid: Pid,
-    channel: Mutex<Channel>,
-}
+pub struct Porter(Mutex<Channel>);
 
 impl Porter {
     /// `enclosure` is the descriptor of an [`Enclosure`](crate::Enclosure). The caller must have no threads.
     pub fn start(enclosure: BorrowedFd<'_>) -> Result<Self> {
         let (channel, far_end) = Channel::pair().step("make a socket")?;
-        let pid = sys::fork(UnshareFlags::empty(), || {
+        let started = sys::fork(UnshareFlags::empty(), || {
             // SAFETY: the porter uses no other descriptor of the caller's, and never returns to their owners.
             unsafe { sys::close_all_but([2, far_end.as_fd().as_raw_fd(), enclosure.as_raw_fd()]) };
             sys::set_title("cofferdam porter");
@@ -48,7 +45,7 @@ impl Porter {
                 serve(&far_end);
             }
         });
-        Ok(Self { pid: pid.step("start a process")?, channel: Mutex::new(channel) })
+        started.map(|_| Self(Mutex::new(channel))).step("start a process")
     }
 
     /// Takes the connections that commands make to `address`.
@@ -63,12 +60,11 @@ impl Porter {
 
     /// The ports on which something listens at the sandbox's `localhost`.
     pub fn served_ports(&self) -> io::Result<BTreeSet<u16>> {
-        let table = |name| fs::read_to_string(format!("/proc/{}/net/{name}", self.pid.as_raw_nonzero()));
-        Ok(table("tcp")?.lines().chain(table("tcp6").unwrap_or_default().lines()).filter_map(served_port).collect())
+        netlink::ports_at_localhost(&self.ask(&Errand::Diagnostics)?)
     }
 
     fn ask(&self, errand: &Errand) -> io::Result<OwnedFd> {
-        let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        let channel = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         channel.send(errand)?;
         match channel.receive_with::<Result<(), String>>()? {
             Some((Ok(()), mut socket)) => socket.pop().ok_or_else(|| io::Error::other("too many open files")),
@@ -78,21 +74,12 @@ impl Porter {
     }
 }
 
-/// A line of `/proc/net/tcp` has an address as words of 32 bits in hexadecimal, in the machine's byte order.
-fn served_port(line: &str) -> Option<u16> {
-    const LISTENING: &str = "0A";
-    let [_, local, _, LISTENING, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-    let (address, port) = local.split_once(':')?;
-    let last_word = u32::from_str_radix(address.get(address.len().checked_sub(8)?..)?, 16).ok()?;
-    let is_localhost = matches!(last_word.to_ne_bytes(), [0, 0, 0, 0 | 1] | [127, 0, 0, 1]);
-    u16::from_str_radix(port, 16).ok().filter(|_| is_localhost)
-}
-
 fn serve(proxy: &Channel) {
     let mut side_doors = SideDoors::default();
     while let Ok(Some(errand)) = proxy.receive() {
         let made = match errand {
             Errand::Listen(address) => TcpListener::bind(side_doors.place_for(address)).and_then(with_long_queue),
+            Errand::Diagnostics => netlink::socket(Some(rustix::net::netlink::SOCK_DIAG)),
             Errand::Socket(address) => {
                 let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
                 rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None).map_err(Into::into)
