@@ -14,6 +14,7 @@ use std::path::{Component, Path, PathBuf};
 use cofferdam_core::RepoPath;
 use cofferdam_ledger::Ledger;
 use cofferdam_policy::{Locations, Policy, ProjectPolicy, Sources, Untrusted};
+use cofferdam_stage::git::Repository;
 use cofferdam_stage::{Layout, Store};
 use tempfile::TempDir;
 
@@ -113,6 +114,11 @@ impl Workspace {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// For landing. What came through the git relay counts as old history.
+    pub(crate) fn repository<'a>(&'a self, layout: &'a Layout) -> Repository<'a> {
+        Repository::new(layout, &self.store).with_relayed(self.relayed_file())
     }
 
     /// Read on first use, so that a broken policy doesn't stand in the way of `discard` or `sandbox stop`.

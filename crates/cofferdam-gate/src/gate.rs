@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use cofferdam_core::{Change, ChangeSet, Commit, Decision, Facts, Finding, RepoPath};
-use cofferdam_policy::{Enforcement, Policy, Rule};
+use cofferdam_policy::{Enforcement, GitPolicy, Policy, Rule};
 
 use crate::commits::Outcome;
 use crate::diff::Diff;
@@ -26,6 +26,7 @@ pub enum Occasion {
 /// The rules of one policy, ready to judge.
 pub struct Gate<'p> {
     enforcement: Enforcement,
+    git: &'p GitPolicy,
     rules: Vec<PolicyRule<'p>>,
     scope: Globs,
     scope_as_written: Vec<String>,
@@ -35,7 +36,13 @@ impl<'p> Gate<'p> {
     /// `scope` holds the globs of `--scope`. With none, every path is in scope.
     pub fn new(policy: &'p Policy, scope: &[String]) -> Result<Self> {
         let rules = policy.rules.iter().map(compile).collect::<Result<_>>()?;
-        Ok(Self { enforcement: policy.enforcement, rules, scope: Globs::new(scope)?, scope_as_written: scope.to_vec() })
+        Ok(Self {
+            enforcement: policy.enforcement,
+            git: &policy.git,
+            rules,
+            scope: Globs::new(scope)?,
+            scope_as_written: scope.to_vec(),
+        })
     }
 
     /// The findings come strictest first.
@@ -118,7 +125,12 @@ impl Session<'_> {
         }
         self.deletions(&diff, outcome.commits.last().copied())?;
 
-        for finding in git.config.iter().filter_map(git_config::check).chain(protected_paths::check_git_state(git)) {
+        let gate = self.gate;
+        let config = git
+            .config
+            .iter()
+            .filter_map(|it| git_config::check(it).or_else(|| git_config::check_relayed(it, gate.git)));
+        for finding in config.chain(protected_paths::check_git_state(git)) {
             if finding.path.as_ref().is_none_or(|path| self.gate.applies(protected_paths::ID, path)) {
                 self.add([finding], None);
             }

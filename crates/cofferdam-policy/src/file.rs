@@ -10,7 +10,7 @@ use toml::Spanned;
 use crate::error::{shown, suggestion};
 use crate::layer::Layer;
 use crate::read::MAX_SIZE;
-use crate::sections::{auto, classifier, credentials, enforcement, hooks, network, permissions, rules, sandbox};
+use crate::sections::{auto, classifier, credentials, enforcement, git, hooks, network, permissions, rules, sandbox};
 use crate::values::Release;
 use crate::{Enforcement, Policy, PolicyError, Result, Rule};
 
@@ -25,6 +25,7 @@ pub(crate) struct Keys {
     pub enforcement: Option<Enforcement>,
     pub sandbox: sandbox::Keys,
     pub network: network::Keys,
+    pub git: git::Keys,
     pub credential: Vec<credentials::Keys>,
     pub rule: Vec<rules::Written>,
     pub permissions: permissions::Keys,
@@ -76,6 +77,7 @@ impl PolicyFile {
         self.keys.network.apply(&mut policy.network, layer);
         policy.notices.extend(self.keys.network.notices());
         credentials::apply(&self.keys.credential, policy, layer);
+        self.keys.git.apply(&mut policy.git, layer);
         rules::apply(&self.rules, &mut policy.rules, layer);
         self.keys.permissions.apply(&mut policy.permissions, layer);
         auto::apply(self.keys.auto.as_ref(), &mut policy.auto, layer);

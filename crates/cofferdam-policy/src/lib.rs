@@ -29,6 +29,7 @@ pub use sections::auto::{AutoEntry, AutoList, AutoPolicy, BUILT_IN_HARD_DENY, BU
 pub use sections::classifier::{Classifier, ClassifierApi};
 pub use sections::credentials::{Credential, CredentialSource};
 pub use sections::enforcement::Enforcement;
+pub use sections::git::GitPolicy;
 pub use sections::hooks::{Hook, HookEvent};
 pub use sections::network::NetworkPolicy;
 pub use sections::permissions::Permissions;

@@ -8,8 +8,8 @@ use crate::layer::{Layer, Take};
 use crate::read::{Links, read};
 use crate::sections::{classifier, hooks};
 use crate::{
-    AutoPolicy, Classifier, Credential, Enforcement, Hook, NetworkPolicy, PROJECT_FILE, Permissions, ProjectPolicy,
-    Result, Rule, SandboxPolicy, Scope, Scoped, Sources,
+    AutoPolicy, Classifier, Credential, Enforcement, GitPolicy, Hook, NetworkPolicy, PROJECT_FILE, Permissions,
+    ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Scoped, Sources,
 };
 
 /// The three scopes, merged.
@@ -19,6 +19,7 @@ pub struct Policy {
     pub sandbox: SandboxPolicy,
     pub network: NetworkPolicy,
     pub credentials: Vec<Credential>,
+    pub git: GitPolicy,
     /// Every rule with a kind holds on its own. A built-in has at most one entry, with all its tunings merged.
     pub rules: Vec<Rule>,
     pub permissions: Permissions,

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
-use cofferdam_engine::network::PROXY_COMMAND;
+use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
 
-use crate::commands::{decide, network, review, rules, run, sandbox, staged};
+use crate::commands::{decide, network, relay, review, rules, run, sandbox, staged};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,6 +74,8 @@ pub enum Command {
     Keeper { workspace: PathBuf, sandbox: String },
     #[command(name = PROXY_COMMAND, hide = true)]
     Proxy,
+    #[command(name = RELAY_COMMAND, hide = true, subcommand)]
+    Relay(relay::Command),
     #[command(name = CHORE_COMMAND, hide = true)]
     Chore { sandbox: String, words: Vec<String> },
 }

@@ -1,6 +1,5 @@
 use cofferdam_core::count;
 use cofferdam_gate::Occasion;
-use cofferdam_stage::git::Repository;
 use cofferdam_stage::{Extras, Plan};
 
 use super::{Disposal, Purpose, Receipt, retrying};
@@ -32,7 +31,7 @@ impl Staging<'_> {
         let keeps_stage = ignored > 0 || snapshot.is_live || snapshot.is_partial;
         let destination = workspace.bed()?;
         retrying(|| {
-            let repository = Repository::new(&workspace.layout, &workspace.store);
+            let repository = workspace.repository(&workspace.layout);
             let plan = Plan::of_git(repository.commit_to_branch(branch, &message, &staged, &destination.tree)?);
             let verdict = self.judge(&snapshot, &plan.set, &destination, &repository, purpose)?;
             if verdict.allows() {

@@ -47,7 +47,7 @@ impl Staging<'_> {
 
     pub(crate) fn weigh(&self, snapshot: &Snapshot, purpose: Purpose<'_>) -> Result<Judged> {
         let (workspace, destination) = (self.sandbox.workspace, self.sandbox.workspace.bed()?);
-        let repository = Repository::new(&workspace.layout, &workspace.store);
+        let repository = workspace.repository(&workspace.layout);
         let (plan, _) = self.plan(snapshot, &destination, &repository)?;
         let verdict = self.judge(snapshot, &plan.set, &destination, &repository, purpose)?;
         Ok(Judged { verdict, set: plan.set, notices: Vec::new() })
@@ -66,7 +66,7 @@ impl Staging<'_> {
 
     pub(crate) fn preview(&self, snapshot: &Snapshot) -> Result<ChangeSet> {
         let workspace = self.sandbox.workspace;
-        Ok(self.plan(snapshot, &workspace.bed()?, &Repository::new(&workspace.layout, &workspace.store))?.0.set)
+        Ok(self.plan(snapshot, &workspace.bed()?, &workspace.repository(&workspace.layout))?.0.set)
     }
 
     /// `private` is a snapshot that nobody can have outdated, which saves sealing again.
@@ -77,7 +77,7 @@ impl Staging<'_> {
         let snapshot = private.map_or_else(|| self.snapshot_for(&lock, purpose), Snapshot::whole)?;
         let destination = workspace.bed()?;
         retrying(|| {
-            let repository = Repository::new(&workspace.layout, &workspace.store);
+            let repository = workspace.repository(&workspace.layout);
             let (plan, inventory) = self.plan(&snapshot, &destination, &repository)?;
             let verdict = self.judge(&snapshot, &plan.set, &destination, &repository, purpose)?;
             let mut notices = Vec::new();
@@ -183,7 +183,7 @@ impl Delivery<'_> {
         let notices = if staging.sandbox.is_clone() {
             // The clone gets the change as it was made, with the artefacts, which never reach the workspace.
             workspace.land(held, plan, &Extras::default(), destination, Receipt::new(entry, None), None)?;
-            let own = Repository::new(&snapshot.bed.layout, &workspace.store);
+            let own = workspace.repository(&snapshot.bed.layout);
             let to = snapshot.bed.destination(&workspace.store);
             let plan = Plan::new(&sealed.staged, &sealed.artefacts.removed, &to, &own)?;
             workspace.land(

@@ -10,7 +10,7 @@ use cofferdam_sandbox::SHELF;
 use serde::{Deserialize, Serialize};
 
 use super::registries;
-use crate::{EngineError, Result, Workspace};
+use crate::{EngineError, Mode, Result, RunOptions, Workspace};
 
 /// On the shelf: the host's authorities, `extra_ca` and the sandbox's own.
 pub(super) const BUNDLE: &str = "authorities.pem";
@@ -63,10 +63,12 @@ pub(crate) struct Plan {
     pub hidden: Vec<PathBuf>,
     variables: Vec<(String, String)>,
     withheld: Vec<String>,
+    git_settings: Vec<(String, String)>,
 }
 
 impl Workspace {
-    pub(crate) fn plan_network(&self, extra_hosts: &[HostPattern]) -> Result<Plan> {
+    pub(crate) fn plan_network(&self, options: &RunOptions) -> Result<Plan> {
+        let extra_hosts = &options.allowed_hosts;
         let (policy, choices) = (self.policy()?, HostChoices::load(&self.choices_file())?);
         if let Some(own) = extra_hosts.iter().find(|entry| entry.single().is_some_and(|host| host.is_loopback())) {
             let reason =
@@ -79,6 +81,10 @@ impl Workspace {
             registries::stand_in_for_tokens(&mut plan, &choices.registries, &self.locations.home, self.root());
         }
         plan.trust_authorities(&policy.network)?;
+        // Such a command could rewrite the settings by which the host's git reaches a remote.
+        if options.mode != Mode::WorkspaceWrite {
+            self.plan_relay(&mut plan, &policy.git);
+        }
 
         let mut whole = policy.network.clone();
         choices.apply(&mut whole);
@@ -90,7 +96,8 @@ impl Workspace {
         let settings = &mut access.settings;
         (settings.network, settings.choices) = (policy.network.clone(), self.choices_file());
         settings.proxies = proxy_variables();
-        if settings.secrets.iter().any(|secret| matches!(secret.source, SecretSource::Command(_))) {
+        let runs_command = |secret: &Secret| matches!(secret.source, SecretSource::Command(_));
+        if !settings.relay.is_empty() || settings.secrets.iter().any(runs_command) {
             settings.environment = env::vars_os().collect();
         }
         Ok(plan)
@@ -110,7 +117,12 @@ impl Plan {
         };
         environment.retain(|(name, value)| !is_replaced(name) && !is_secret(value));
         environment.extend(self.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        self.git_settings.iter().for_each(|(key, value)| add_git_setting(&mut environment, key, value));
         environment
+    }
+
+    pub(super) fn configure_git(&mut self, key: String, value: &str) {
+        self.git_settings.push((key, value.to_owned()));
     }
 
     pub(super) fn set(&mut self, name: &str, value: impl Into<String>) {
@@ -159,6 +171,17 @@ impl Plan {
         BUNDLE_VARIABLES.iter().for_each(|name| self.set(name, format!("{SHELF}/{BUNDLE}")));
         Ok(())
     }
+}
+
+fn add_git_setting(environment: &mut Vec<(OsString, OsString)>, key: &str, value: &str) {
+    const COUNT: &str = "GIT_CONFIG_COUNT";
+    let count = environment.extract_if(.., |(name, _)| name == COUNT).last();
+    let number: usize = count.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
+    environment.extend([
+        (format!("GIT_CONFIG_KEY_{number}").into(), key.into()),
+        (format!("GIT_CONFIG_VALUE_{number}").into(), value.into()),
+        (COUNT.into(), (number + 1).to_string().into()),
+    ]);
 }
 
 /// The same every time, so that a file which a program has saved it to stays good.

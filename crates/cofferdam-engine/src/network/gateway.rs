@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use cofferdam_egress::{Authority, Event, Names, Refusal, SecretSource, Settings, certificates_in};
 use cofferdam_sandbox::Enclosure;
 use rustix::fs::{Mode, OFlags};
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::Access;
 use super::access::BUNDLE;
@@ -18,6 +19,8 @@ use crate::Result;
 use crate::error::Doing;
 
 const MOST_REFUSALS: usize = 20;
+/// More than the tripwire holds, so that none is left over for the next command.
+const MOST_ATTEMPTS_AT_ONCE: usize = 1024;
 /// After this many, the network stays closed until the next command.
 const MOST_FAILURES: u32 = 5;
 
@@ -46,6 +49,10 @@ struct Visit {
 impl Gateway {
     /// The command's rules are in force when this returns.
     pub fn admit(&mut self, client: u64, access: Access, enclosure: &Enclosure) -> Result<()> {
+        if !access.settings.secrets.is_empty() || !access.settings.environment.is_empty() {
+            // A core dump would put credentials on disk. Commands don't inherit the limit.
+            setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).doing("forbid core dumps")?;
+        }
         self.stock_shelf(&access, enclosure).doing("set up the sandbox's network")?;
         self.visits.insert(client, Visit { access: access.clone(), refusals: std::mem::take(&mut self.unclaimed) });
         (self.latest, self.failures) = (access, 0);
@@ -80,7 +87,7 @@ impl Gateway {
     pub fn attend(&mut self, enclosure: &Enclosure) {
         self.hear(RunningProxy::news);
         let wiring = enclosure.wiring();
-        let attempts: Vec<_> = wiring.tripwire.attempts().take(MOST_REFUSALS).collect();
+        let attempts: Vec<_> = wiring.tripwire.attempts().take(MOST_ATTEMPTS_AT_ONCE).collect();
         let is_needed = self.latest.needs_proxy || !self.names.is_empty() || super::proxy::is_readable(&wiring.dns);
         if self.proxy.is_none() && is_needed {
             self.start(enclosure);

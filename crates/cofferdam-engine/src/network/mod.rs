@@ -13,6 +13,7 @@ mod choices;
 mod gateway;
 mod proxy;
 mod registries;
+mod relay;
 
 pub(crate) use access::{Access, Plan};
 pub use choices::{Listing, Refused};
@@ -20,3 +21,4 @@ pub use cofferdam_policy::HostPattern;
 pub(crate) use gateway::Gateway;
 pub use proxy::{PROXY_COMMAND, serve_proxy};
 pub use registries::Registry;
+pub use relay::{RELAY_COMMAND, remote_helper, signing_program};

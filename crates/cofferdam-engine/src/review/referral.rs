@@ -7,6 +7,7 @@ use cofferdam_core::{ChangeSet, Decision, Digest, Finding, Verdict};
 use cofferdam_gate::Occasion;
 use cofferdam_ledger::{Context, Escalation, Grant, Place, State, now};
 
+use super::approval::has_seen_all;
 use super::exhibit::{Exhibit, fingerprint, work};
 use crate::error::Doing;
 use crate::land::Purpose;
@@ -91,6 +92,24 @@ impl Staging<'_> {
 }
 
 impl Workspace {
+    /// An approval lets exactly these moves through to this remote, once.
+    pub(crate) fn refer_push(&self, verdict: &mut Verdict, remote: &str, set: ChangeSet) -> Result<()> {
+        if verdict.allows() {
+            return Ok(());
+        }
+        let subject = fingerprint(&(remote, &set.git.refs))?;
+        let pass = self.ledger()?.take_pass(&subject, |approved| has_seen_all(approved, verdict))?;
+        if let Some(ruling) = pass.and_then(|approved| approved.ruling) {
+            verdict.lift(|_| Some(&ruling.by));
+        }
+        if verdict.allows() {
+            return Ok(());
+        }
+        verdict.options = ways_to_a_person(verdict);
+        let exhibit = Exhibit { set, is_handover: true, ..Exhibit::default() };
+        self.escalate(verdict, Place::Action, subject, &exhibit, Context::default())
+    }
+
     fn apply_grants(&self, verdict: &mut Verdict, context: &Context) -> Result<()> {
         if let Some(session) = context.session_or_sandbox().filter(|_| !verdict.allows()) {
             let grants = self.ledger()?.grants(session)?;

@@ -35,7 +35,7 @@ impl Sandbox<'_> {
         let dial = Folder::open(&self.folder).doing("open the sandbox's folder")?;
         let bed = self.bed()?;
         let targets = self.targets(&bed);
-        let network = self.workspace.plan_network(&options.allowed_hosts)?;
+        let network = self.workspace.plan_network(options)?;
         let mut setup = self.setup(&targets, options.mode)?;
         setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
         let foreign = if staging.is_some() { Survey::load(&self.folder, &bed.tree) } else { Survey::default() };

@@ -4,6 +4,7 @@
 //! among them all that `git init`, `clone`, `remote add`, `submodule` and `worktree` write.
 
 use cofferdam_core::{ConfigChange, Decision, Finding, RepoPath};
+use cofferdam_policy::GitPolicy;
 
 use super::protected_paths::{ID, INSTEAD};
 
@@ -53,6 +54,14 @@ pub(crate) fn check(change: &ConfigChange) -> Option<Finding> {
         }
         None => return None,
     };
+    Some(Finding { path: Some(change.file.clone()), ..Finding::new(ID, Decision::Escalate, message, INSTEAD) })
+}
+
+/// The git relay goes to this address with the user's keys, so even a first one needs a person's eye.
+pub(crate) fn check_relayed(change: &ConfigChange, policy: &GitPolicy) -> Option<Finding> {
+    let remote = change.key.strip_prefix("remote.")?.strip_suffix(".url")?;
+    let url = change.after.first().filter(|_| policy.remotes.contains(remote) && change.before.is_empty())?;
+    let message = format!("`{} = {url}` says where the git relay goes with your keys", change.key);
     Some(Finding { path: Some(change.file.clone()), ..Finding::new(ID, Decision::Escalate, message, INSTEAD) })
 }
 

@@ -2,6 +2,7 @@ pub(crate) mod auto;
 pub(crate) mod classifier;
 pub(crate) mod credentials;
 pub(crate) mod enforcement;
+pub(crate) mod git;
 pub(crate) mod hooks;
 pub(crate) mod network;
 pub(crate) mod permissions;

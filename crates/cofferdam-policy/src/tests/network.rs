@@ -60,6 +60,7 @@ fn mistakes_are_named() {
         ("[network]\npublish = 'all'", "expected \"auto\""),
         ("[network]\nroutes = { 'a.test' = '127.0.0.1:80' }", "needs a port"),
         ("[network]\nupstream_proxy = 'socks5://p.test'", "expected a proxy"),
+        ("[git]\nremotes = ['git@a.test:shop']", "not its address"),
         ("[[credential]]\nhost = '*.test'\nenv = 'A'", "for one `host`"),
         ("[[credential]]\nhost = 'a.test'\nenv = 'A'\nfiel = 'x'", "did you mean `file`"),
     ] {

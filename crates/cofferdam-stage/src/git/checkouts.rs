@@ -1,5 +1,6 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use cofferdam_core::RepoPath;
@@ -16,12 +17,14 @@ use crate::{GitDirs, Layout, Result, Store};
 pub(super) struct Checkouts<'a> {
     pub layout: &'a Layout,
     pub store: &'a Store,
+    /// A file of the commits that remotes have been seen to hold.
+    pub relayed: Option<PathBuf>,
     by_top: RefCell<HashMap<RepoPath, Option<Rc<Checkout>>>>,
 }
 
 impl<'a> Checkouts<'a> {
     pub fn new(layout: &'a Layout, store: &'a Store) -> Self {
-        Self { layout, store, by_top: RefCell::default() }
+        Self { layout, store, relayed: None, by_top: RefCell::default() }
     }
 
     pub fn forget(&self) {
@@ -48,7 +51,12 @@ impl<'a> Checkouts<'a> {
     /// What the checkout around `top` says for a repository there.
     pub fn inherited_by(&self, top: &RepoPath) -> Result<Inherited> {
         let Some((outer, rest)) = self.holding(top)? else { return Ok(Inherited::default()) };
-        Ok(Inherited { pins: outer.pins_at(&rest)?, outer: Some(outer.past.clone()) })
+        Ok(Inherited { pins: outer.pins_at(&rest)?, outer: Some(outer.past.clone()), relayed: None })
+    }
+
+    /// What vouches for the commits of the workspace's own repository, besides its refs.
+    pub fn inherited_by_root(&self) -> Inherited {
+        Inherited { relayed: self.relayed.clone(), ..Inherited::default() }
     }
 
     fn on_host(&self, top: &RepoPath) -> Result<Option<Rc<Checkout>>> {

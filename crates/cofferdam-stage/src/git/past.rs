@@ -1,6 +1,6 @@
 //! Which of a repository's commits need no judging.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,22 +23,26 @@ pub(super) struct Past {
     /// Some commits that the host's refs name. They settle the usual case without a look at the others.
     named: RefCell<HashSet<ObjectId>>,
     inherited: Inherited,
+    /// The relayed commits that the change brings.
+    fetched: OnceCell<Vec<ObjectId>>,
     ancestry: RefCell<Option<Ancestry>>,
 }
 
-/// What vouches for the commits of a nested repository, besides its own refs.
+/// What vouches for the commits of a repository, besides its own refs.
 #[derive(Default)]
 pub(super) struct Inherited {
     /// The commits at which the old history of the repository around it pins it as a submodule.
     pub pins: Vec<ObjectId>,
     /// The repository around it, of which it may be a clone.
     pub outer: Option<Rc<Past>>,
+    /// A file of the commits that the git relay has seen on a remote.
+    pub relayed: Option<PathBuf>,
 }
 
 impl Past {
     pub fn new(folder: PathBuf, objects: Objects, inherited: Inherited) -> Self {
-        let (judged, named, ancestry) = Default::default();
-        Self { objects, judged, folder, named, inherited, ancestry }
+        let (judged, named, fetched, ancestry) = Default::default();
+        Self { objects, judged, folder, named, inherited, fetched, ancestry }
     }
 
     /// With only what `tips` reach as old, whatever the host's refs say.
@@ -53,7 +57,8 @@ impl Past {
 
     /// Whether the host's refs or reflogs reach the commit.
     pub fn is_old(&self, commit: &CommitInfo) -> Result<bool> {
-        let may_be_reached = || !self.inherited.pins.is_empty() || self.objects.is_on_host(commit.id);
+        let may_be_reached =
+            || !self.inherited.pins.is_empty() || self.objects.is_on_host(commit.id) || !self.fetched().is_empty();
         if self.named.borrow().contains(&commit.id)
             || (may_be_reached() && self.ancestry()?.reaches(commit, &self.objects))
         {
@@ -73,10 +78,18 @@ impl Past {
         Ok(self.ancestry()?.tree(place, &self.objects))
     }
 
+    /// A list that can't be read vouches for nothing.
+    fn fetched(&self) -> &[ObjectId] {
+        self.fetched.get_or_init(|| {
+            let listed = self.inherited.relayed.as_ref().and_then(|file| fs::read(file).ok()).unwrap_or_default();
+            ids_in(&listed).filter(|&id| self.objects.staged.borrow().holds(id)).collect()
+        })
+    }
+
     fn ancestry(&self) -> Result<RefMut<'_, Ancestry>> {
         let mut slot = self.ancestry.borrow_mut();
         if slot.is_none() {
-            let mut tips = self.inherited.pins.clone();
+            let mut tips = [&self.inherited.pins, self.fetched()].concat();
             for folder in with_linked_worktrees(&self.folder) {
                 collect_tips(&folder, &mut tips)?;
             }

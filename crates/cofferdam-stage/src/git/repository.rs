@@ -19,6 +19,12 @@ impl<'a> Repository<'a> {
         Self { layout, checkouts: Checkouts::new(layout, store) }
     }
 
+    /// Also counts as old what the commits in `file` reach. It has an id on each line, and need not exist.
+    pub fn with_relayed(mut self, file: std::path::PathBuf) -> Self {
+        self.checkouts.relayed = Some(file);
+        self
+    }
+
     /// The folder of the workspace from which git takes hooks, through `core.hooksPath` or a link.
     pub fn hooks_folder(&self) -> Result<Option<RepoPath>> {
         let Some(git) = &self.layout.git else { return Ok(None) };

@@ -3,6 +3,7 @@
 pub mod decide;
 mod doctor;
 pub mod network;
+pub mod relay;
 pub mod review;
 pub mod rules;
 pub mod run;
@@ -42,6 +43,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
             Ok(status::OK)
         }
         Command::Proxy => Ok(cofferdam_engine::network::serve_proxy().map(|()| status::OK)?),
+        Command::Relay(command) => relay::run(command),
         Command::Chore { sandbox, words } => {
             output::print(&keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?.unwrap_or_default())?;
             Ok(status::OK)

@@ -5,9 +5,13 @@ use cofferdam_core::{ChangeSet, Decision, Verdict, printable};
 use super::{GREEN, RED, YELLOW, changes, diagnostic};
 
 pub fn refusal(verdict: &Verdict) -> String {
+    refusal_with(verdict, if verdict.options.is_empty() { "" } else { " Nothing landed, and the change is kept." })
+}
+
+/// `fate` says what became of the refused thing.
+pub fn refusal_with(verdict: &Verdict, fate: &str) -> String {
     let (style, word) =
         if verdict.decision == Decision::Block { (RED, "blocked") } else { (YELLOW, "held for review") };
-    let fate = if verdict.options.is_empty() { "" } else { " Nothing landed, and the change is kept." };
     let options: String = verdict.options.iter().map(|option| format!("  {}\n", printable(option))).collect();
     format!("{}{style}{word}{style:#} ({}).{fate}\n{options}", diagnostic::findings(verdict), verdict.id)
 }

@@ -73,7 +73,8 @@ fn settings(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';', '[']));
     lines.scan("", |key, line| {
         let is_key = |(key, _): &(&str, &str)| !key.contains("://");
-        let (own_key, value) = line.split_once('=').filter(is_key).unwrap_or((key, line));
+        let continued = if line.starts_with(char::is_whitespace) { *key } else { "" };
+        let (own_key, value) = line.split_once('=').filter(is_key).unwrap_or((continued, line));
         *key = own_key.trim();
         Some((*key, value.trim().trim_matches(['"', '\''])))
     })

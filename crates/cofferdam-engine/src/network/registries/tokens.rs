@@ -98,7 +98,7 @@ impl Swapper<'_> {
         let (host, name) = (npm_host(key), key.rsplit(':').next()?);
         let secret = || named_variable(value).map_or(Some(value.to_owned()), variable);
         let value = match name {
-            _ if value.is_empty() => return None,
+            _ if key.is_empty() || value.is_empty() => return None,
             "_authToken" | "_auth" => self.stand_in(host.as_ref(), &secret()?),
             "_password" => {
                 let password = String::from_utf8(BASE64.decode(secret()?).ok()?).ok()?;

@@ -18,7 +18,7 @@ use super::land::draft::{Draft, Side};
 use super::land::place::Role;
 use super::land::refs::Move;
 use super::land::{self, Item};
-use super::past::{Inherited, Past, with_linked_worktrees};
+use super::past::{Past, with_linked_worktrees};
 use super::refs::{HEAD, PACKED, Value, is_full_name, parse_packed, resolve_head};
 use super::settings::{Settings, read_file};
 use super::{GitError, GitPlan, is_internal};
@@ -43,7 +43,8 @@ pub(super) fn plan(
     let is_moved = |item: &&Item| item.role == Role::Ref && item.staged.base != Base::Known(item.staged.after.clone());
     foreign.iter().filter(is_moved).for_each(|item| draft.conflict(&item.staged.path, ELSEWHERE));
 
-    let past = Past::new(git.common.clone(), land::objects::land(&mut draft, &common, &items)?, Inherited::default());
+    let past =
+        Past::new(git.common.clone(), land::objects::land(&mut draft, &common, &items)?, checkouts.inherited_by_root());
     let mut moves = land::refs::wanted(&mut draft, &common, &items)?;
     if own != common {
         moves.extend(land::refs::wanted(&mut draft, &own, &items)?);

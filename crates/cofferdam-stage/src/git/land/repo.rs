@@ -14,7 +14,7 @@ use crate::git::GitError;
 use crate::git::checkout::{Activity, Checkout};
 use crate::git::checkouts::Checkouts;
 use crate::git::history::ids_in;
-use crate::git::past::{Inherited, Past};
+use crate::git::past::Past;
 use crate::git::paths::{DOT_GIT, follow};
 use crate::git::refs::resolve_head;
 
@@ -41,7 +41,7 @@ pub(super) fn land_all(
         if items.iter().any(|item| item.role == Role::Reftable) {
             return Err(GitError::Reftable(common.to_string()).into());
         }
-        let inherited = if top.is_root() { Inherited::default() } else { checkouts.inherited_by(&top)? };
+        let inherited = if top.is_root() { checkouts.inherited_by_root() } else { checkouts.inherited_by(&top)? };
         let objects = objects::land(draft, &common, &items)?;
         let past = Rc::new(Past::new(draft.layout.absolute(&common), objects, inherited));
         Repo { common, top, items, past, removed }.land(draft, checkouts)?;

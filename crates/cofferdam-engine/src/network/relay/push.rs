@@ -1,0 +1,117 @@
+//! The mirror's `pre-receive` hook. Git has checked the pushed objects and holds them in quarantine; this judges them
+//! as a handover, and passes them on to the remote.
+
+use std::env;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use cofferdam_core::{Action, ChangeSet, Decision, Finding, GitChanges, RefMove, RepoPath, Verdict};
+use cofferdam_gate::{Globs, Occasion};
+use cofferdam_policy::{Enforcement, Policy};
+use cofferdam_stage::Tree;
+use cofferdam_stage::git::{Pushed, Repository};
+use tempfile::TempDir;
+
+use super::mirror::tips;
+use crate::error::Doing;
+use crate::judge::Case;
+use crate::workspace::new_id;
+use crate::{EngineError, Result, Workspace};
+
+const FORCED_PUSH: &str = "forced-push";
+
+impl Workspace {
+    /// `updates` is the hook's input. The remote has the push if the verdict allows it.
+    pub fn relay_push(&self, remote: &str, updates: &str) -> Result<Verdict> {
+        let moves = updates.lines().map(parse_update).collect::<Result<Vec<_>>>()?;
+        let verdict = self.judge_push(remote, &moves)?;
+        self.record(&verdict, None, None)?;
+        if verdict.allows() {
+            self.pass_on(remote, &moves)?;
+        }
+        Ok(verdict)
+    }
+
+    fn judge_push(&self, remote: &str, moves: &[RefMove]) -> Result<Verdict> {
+        let objects = quarantine_and_mirror().doing("open the pushed objects")?;
+        let pushed = Pushed::read(objects.path(), tips(Command::new("git"))?.as_bytes(), moves, &self.store)?;
+        let git = GitChanges { refs: moves.to_vec(), commits: pushed.commits, ..GitChanges::default() };
+        let policy = self.policy()?;
+        let case = Case {
+            workspace: self,
+            policy,
+            tree: &Tree::open(&self.layout)?,
+            repository: &Repository::new(&self.layout, &self.store),
+            history_is_exempt: false,
+            scope: &[],
+            occasion: Occasion::Handover,
+        };
+        let set = ChangeSet { git, ..ChangeSet::default() };
+        let judged = case.judge(new_id(), &set)?;
+        let names: Vec<&str> = moves.iter().map(|moved| moved.name.as_str()).collect();
+        let summary = cofferdam_gate::redact(&format!("{remote} {}", names.join(" "))).into_owned();
+        let findings = judged.findings.into_iter().chain(objections(&pushed.forced, policy)?).collect();
+        let mut verdict = Verdict::new(judged.id, Action::new("push", summary), findings);
+        verdict.satisfied = judged.satisfied;
+        self.refer_push(&mut verdict, remote, set)?;
+        Ok(verdict)
+    }
+
+    /// Each lease makes the remote refuse unless the move is exactly the one that was judged.
+    fn pass_on(&self, remote: &str, moves: &[RefMove]) -> Result<()> {
+        let mut git = Command::new("git");
+        git.args(["push", "--quiet", "--no-verify"]).args((moves.len() > 1).then_some("--atomic"));
+        let id = |id: &Option<String>| id.clone().unwrap_or_default();
+        git.args(moves.iter().map(|moved| format!("--force-with-lease={}:{}", moved.name, id(&moved.before))));
+        git.arg("--").args(env::var_os("COFFERDAM_REMOTE_URL"));
+        git.args(moves.iter().map(|moved| format!("{}:{}", id(&moved.after), moved.name)));
+        // A remote that is a folder would take the quarantine for its own.
+        git.current_dir(self.root()).env("GIT_DIR", env::current_dir().doing("find the mirror")?);
+        let status = git.env_remove("GIT_QUARANTINE_PATH").stdin(Stdio::null()).status().doing("run `git push`")?;
+        status.success().then_some(()).ok_or_else(|| EngineError::Refused(format!("{remote} did not take the push")))
+    }
+}
+
+/// A line is `OLD NEW NAME`, with zeros for a ref that is not there.
+fn parse_update(line: &str) -> Result<RefMove> {
+    let id = |hex: &str| hex.contains(|digit| digit != '0').then(|| hex.to_owned());
+    match line.splitn(3, ' ').collect::<Vec<_>>()[..] {
+        [before, after, name] if is_branch_or_tag(name) => {
+            Ok(RefMove { git_dir: ".git".into(), name: name.to_owned(), before: id(before), after: id(after) })
+        }
+        _ => Err(EngineError::Refused("only branches and tags can be pushed from a sandbox".to_owned())),
+    }
+}
+
+/// Git has not checked the name yet, and `:` or `*` would change the meaning of a refspec.
+fn is_branch_or_tag(name: &str) -> bool {
+    (name.starts_with("refs/heads/") || name.starts_with("refs/tags/")) && !name.contains([':', '*', ' '])
+}
+
+fn objections(forced: &[RefMove], policy: &Policy) -> Result<Vec<Finding>> {
+    let free = Globs::new(&policy.git.force_push)?;
+    let is_free =
+        |moved: &&RefMove| moved.name.strip_prefix("refs/heads/").is_some_and(|it| free.matches(&RepoPath::new(it)));
+    let decision = if policy.enforcement == Enforcement::Observe { Decision::Observe } else { Decision::Escalate };
+    let finding = |moved: &RefMove| {
+        let effect = if moved.after.is_some() { "overwrite" } else { "delete" };
+        let message = format!("this push would {effect} {} on the remote", cofferdam_gate::redact(&moved.name));
+        let instead = "Add commits on top, or push to a new branch. \
+                       A person can approve this push, or list the branch in `force_push` under [git]";
+        Finding::new(FORCED_PUSH, decision, message, instead)
+    };
+    Ok(forced.iter().filter(|moved| !is_free(moved)).map(finding).collect())
+}
+
+/// A folder whose `objects` lead to both. Git runs the hook in the mirror, and names the quarantine in a variable.
+fn quarantine_and_mirror() -> std::io::Result<TempDir> {
+    let folder = TempDir::with_prefix_in("push-", ".")?;
+    let stores = env::var_os("GIT_QUARANTINE_PATH").into_iter().chain(["objects".into()]);
+    let stores = stores.map(|store| Path::new(&store).canonicalize()).collect::<std::io::Result<Vec<_>>>()?;
+    let lines: Vec<&[u8]> = stores.iter().map(|store| store.as_os_str().as_bytes()).collect();
+    fs::create_dir_all(folder.path().join("objects/info"))?;
+    fs::write(folder.path().join("objects/info/alternates"), lines.join(&b'\n'))?;
+    Ok(folder)
+}

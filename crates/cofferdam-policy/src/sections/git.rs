@@ -1,0 +1,60 @@
+//! `[git]`
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use crate::layer::Layer;
+use crate::values::Glob;
+
+/// What git may do from a sandbox with the user's keys, which stay outside.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GitPolicy {
+    /// The remotes whose fetches and pushes are relayed.
+    pub remotes: BTreeSet<String>,
+    /// Globs for the branches that a push may rewrite or delete.
+    pub force_push: Vec<String>,
+    pub sign: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Keys {
+    remotes: Vec<Remote>,
+    force_push: Vec<Glob>,
+    sign: Option<bool>,
+}
+
+impl Keys {
+    pub fn apply(&self, policy: &mut GitPolicy, layer: &mut Layer<'_>) {
+        for Remote(name) in &self.remotes {
+            if layer.may_loosen(&format!("fetch from and push to the remote {name:?} with your keys"), false) {
+                policy.remotes.insert(name.clone());
+            }
+        }
+        for Glob(branches) in &self.force_push {
+            if layer.may_loosen(&format!("let a push rewrite or delete the branches {branches:?}"), false) {
+                policy.force_push.push(branches.clone());
+            }
+        }
+        if let Some(sign) = self.sign
+            && layer.may_limit(sign, Some(policy.sign), layer.managed.git.sign, "sign commits and tags with your key")
+        {
+            policy.sign = sign;
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Remote(String);
+
+impl TryFrom<String> for Remote {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let is_name = name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|character| character.is_alphanumeric() || "-_./".contains(character));
+        is_name.then_some(Self(name)).ok_or("expected the name of a remote, such as \"origin\", and not its address")
+    }
+}
