@@ -3,9 +3,11 @@
 
 mod bench;
 mod builds;
+mod network;
 mod startup;
 
-const GROUPS: &[(&str, fn())] = &[("startup", startup::measure), ("builds", builds::measure)];
+const GROUPS: &[(&str, fn())] =
+    &[("startup", startup::measure), ("builds", builds::measure), ("network", network::measure)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

@@ -286,3 +286,9 @@ pub fn unique_sleep() -> String {
 pub fn fake_token() -> String {
     format!("ghp_{}", std::iter::repeat_with(fastrand::alphanumeric).take(36).collect::<String>())
 }
+
+/// A port of the loopback on which nothing listens, below those that the kernel hands out to other tests meanwhile.
+pub fn free_port() -> u16 {
+    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(is_free).unwrap()
+}

@@ -1,0 +1,10 @@
+//! The network against real servers, each started by its test on loopback. `scripts/test` installs them and runs this.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod git;
+mod https;
+mod postgres;
+mod servers;
+#[path = "../e2e/support.rs"]
+mod support;
+mod upstream;
