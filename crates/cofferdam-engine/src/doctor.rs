@@ -61,7 +61,7 @@ pub fn examine(folder: &Path) -> Result<Vec<Check>> {
     checks.push(user_namespaces(&setting, works));
     checks.extend(container(works));
     checks.push(state_folder(&Locations::from_env()?.state, works));
-    checks.push(match Workspace::open_to_judge(folder).and_then(|workspace| Ok(workspace.policy()?.notices.clone())) {
+    checks.push(match Workspace::open_to_judge(folder).and_then(|workspace| policy_notices(&workspace)) {
         Ok(notices) if notices.is_empty() => Check::ok("policy", "reads without errors"),
         Ok(notices) => Check { status: Health::Warning, ..Check::ok("policy", notices.join("; ")) },
         Err(error) => Check::problem("policy", Health::Failed, error.to_string(), "correct that file"),
@@ -74,6 +74,11 @@ pub fn examine(folder: &Path) -> Result<Vec<Check>> {
     });
     checks.extend(limits());
     Ok(checks)
+}
+
+fn policy_notices(workspace: &Workspace) -> Result<Vec<String>> {
+    let policy = workspace.policy()?;
+    Ok(policy.notices.iter().cloned().chain(policy.auto.replaced()).collect())
 }
 
 fn try_a_transaction() -> Result<()> {

@@ -5,9 +5,10 @@ use crate::parse::Result;
 use crate::scope::{Scope, Stream};
 use crate::walk::Walker;
 use crate::wrappers::{self, Runs, Wrapped};
-use crate::{Args, Call, Machine, Word, inline, listed, output, search};
+use crate::{Args, Call, Machine, ShellError, Word, inline, listed, output, search};
 
 const SHELLS: &str = "sh bash dash zsh ksh ash fish";
+const DECODERS: &str = "base64 base32 xxd rev openssl";
 const XARGS_OPTIONS: &str = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s -j --jobs";
 
 impl Walker<'_> {
@@ -82,6 +83,9 @@ impl Walker<'_> {
             (Some(text), _) if args.has("-c") => (text, input),
             (first, Some(text)) if args.has("-s") || first.is_none_or(|word| word.text == "-") => {
                 (text, &Stream::default())
+            }
+            (None, None) if call.fed_by.iter().any(|&source| listed(DECODERS, self.calls[source].program())) => {
+                return Err(ShellError::Encoded);
             }
             _ => return Ok(None),
         };

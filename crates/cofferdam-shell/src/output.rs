@@ -13,8 +13,15 @@ pub(crate) fn predict(call: &Call, input: &Stream, start: Start<'_>) -> Option<V
         "printf" => printf(call.arguments()),
         "true" | "false" | ":" | "set" | "test" | "[" | "mkdir" | "exit" => Some(Vec::new()),
         "cat" if args().operands.iter().all(|word| word.text == "-") => input.lines.clone(),
-        "tee" | "sort" | "uniq" | "tac" => input.lines.clone(),
+        "tee" | "sort" | "uniq" | "tac" | "tr" => input.lines.clone(),
         "head" | "tail" => input.lines.as_deref().map(some_of),
+        // These pick from a list of found paths far more often than they make other paths of them.
+        "sed" | "awk" | "cut" | "comm" => {
+            input.lines.as_deref().filter(|lines| lines.iter().all(|line| line.form != Form::Literal)).map(some_of)
+        }
+        "npm" | "pnpm" if args().operand(0) == "root" && args().options.is_empty() => {
+            one(Word::literal("node_modules"))
+        }
         "grep" | "egrep" | "rg" => grep(call, input),
         "pwd" => one(call.folder.clone()),
         "realpath" | "readlink" => args().operands.first().and_then(|path| one(call.resolve(path))),

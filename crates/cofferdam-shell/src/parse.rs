@@ -19,6 +19,8 @@ pub enum ShellError {
     TooLarge,
     #[error("the command is nested too deeply to judge")]
     TooDeep,
+    #[error("the command runs text that it first decodes, so what it does can't be told")]
+    Encoded,
 }
 
 fn syntax(cause: impl ToString) -> ShellError {

@@ -28,6 +28,7 @@ const AMBIENT: [(&str, &str); 4] = [("TMPDIR", "/tmp"), ("RANDOM", "0"), ("BASHP
 impl Scope {
     pub fn new(start: Start<'_>) -> Self {
         let mut scope = Self { folder: Word::literal(start.folder), ..Self::default() };
+        scope.parameters.push(Word::literal("bash"));
         for (name, value) in AMBIENT.into_iter().chain([("HOME", start.home), ("CLAUDE_PROJECT_DIR", start.workspace)])
         {
             scope.set(name, vec![Word::literal(value)]);

@@ -53,7 +53,8 @@ impl Wrapper {
 }
 
 const CONTAINER_OPTIONS: &str = "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name \
-    --network --entrypoint --platform -f --file --project-name --profile -H --host --context -m --memory --cpus -l --label";
+    --network --entrypoint --platform -f --file --project-name --profile -H --host --context -m --memory --cpus -l \
+    --label";
 const SSH_OPTIONS: &str = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
 
 const WRAPPERS: &[Wrapper] = &[

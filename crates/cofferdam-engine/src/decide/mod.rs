@@ -23,7 +23,7 @@ const LONGEST_SUMMARY: usize = 2000;
 /// These stand in for the sandbox, which a trial period doesn't switch off.
 const NEVER_ONLY_OBSERVED: [&str; 3] = ["person-only", "hidden-path", "unsandboxed"];
 
-/// One stage of a decision. Those after a block are not reached.
+/// One stage of a decision. Those after a block that nobody can lift are not reached.
 #[derive(Debug)]
 pub struct Stage {
     pub name: &'static str,
@@ -93,7 +93,7 @@ impl Hearing<'_> {
     fn decide(&self) -> Result<Decided> {
         let mut subject = self.read(self.proposal.action.clone())?;
         let mut stages = vec![Stage { name: "permissions", ruling: self.gate.permissions(&subject.reading) }];
-        let is_open = |stages: &[Stage]| !stages.iter().any(|stage| stage.ruling.blocks());
+        let is_open = |stages: &[Stage]| !stages.iter().any(|stage| stage.ruling.is_final());
         let (mut notes, mut satisfied, mut host_command) = (Vec::new(), Vec::new(), None);
         if is_open(&stages) {
             stages.push(Stage { name: "hooks", ruling: self.run_pre_tool_hooks(&mut subject, &mut notes)? });

@@ -45,7 +45,7 @@ impl ActionGate<'_> {
                     None => {
                         let finding =
                             Finding::new(denial.rule, Decision::Block, denial.concern.message, denial.instead);
-                        ruling.object(entry, denial.scope, finding);
+                        ruling.object(entry, denial.scope, Finding { firm: denial.is_hard, ..finding });
                     }
                 }
             }

@@ -8,14 +8,14 @@ use super::files::{Access, Touch};
 use super::site::{Zone, below};
 use super::{ActionGate, Reading, Ruling, pattern};
 
-pub(super) const PERSON_ONLY: &[&str] =
+const PERSON_ONLY: &[&str] =
     &["cofferdam approve|reject|trust|undo|uninstall|apply|review|init !--help", "cofferdam network allow !--help"];
 
 impl ActionGate<'_> {
     pub(super) fn check_boundary(&self, reading: &Reading, index: usize, ruling: &mut Ruling) {
         let mut block = |rule: &str, reason: &str, instead: &str| {
             let message = format!("{} {reason}", reading.describe(index, self.site));
-            ruling.object(rule, None, Finding::new(rule, Decision::Block, message, instead));
+            ruling.object(rule, None, Finding { firm: true, ..Finding::new(rule, Decision::Block, message, instead) });
         };
         if pattern::matches(PERSON_ONLY, &reading.script.calls[index]) {
             block("person-only", "is for a person to run", "Tell the user what you need, and let them run it");

@@ -78,6 +78,9 @@ fn of_arguments(call: &Call, add: &mut impl FnMut(Access, &[Word])) {
         add(Access::Replace, &call.args(options).values(options).cloned().collect::<Vec<_>>());
     }
     match program {
+        "tar" if has(call, "--remove-files") => {
+            add(Access::Delete, call.args("-C").operands_from(1 + usize::from(!has(call, "-f"))))
+        }
         "truncate" => add(Access::Delete, &call.args("-s --size -r").operands),
         "cp" | "mv" | "install" | "ln" | "rsync" | "scp" => copy(call, add),
         "dd" => {
@@ -89,6 +92,10 @@ fn of_arguments(call: &Call, add: &mut impl FnMut(Access, &[Word])) {
             let args = call.args("-m -C -c -F");
             if listed("add diff show blame hash-object", args.operand(0)) {
                 add(Access::Read, args.operands_from(1));
+            } else if listed("rm mv", args.operand(0))
+                || (args.operand(0) == "checkout" && args.before_separator == Some(2))
+            {
+                add(Access::Edit, args.operands_from(args.before_separator.unwrap_or(1)));
             }
         }
         _ if listed(DELETERS, program) => add(Access::Delete, &call.args("-n -s").operands),

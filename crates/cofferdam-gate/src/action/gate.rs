@@ -138,7 +138,7 @@ impl<'a> ActionGate<'a> {
                 ruling.object(
                     format!("deny: {rule}"),
                     Some(*scope),
-                    Finding::new("permissions.deny", Decision::Block, message, instead),
+                    Finding { firm: true, ..Finding::new("permissions.deny", Decision::Block, message, instead) },
                 );
             } else if let Some(Scoped { value: rule, scope }) = first(&permissions.ask) {
                 let message = format!("{} needs a person's approval, by {rule} in the {scope} policy", what());

@@ -80,7 +80,9 @@ pub(super) fn has(call: &Call, term: &str) -> bool {
         wildcard(wanted, text)
             || match wanted.split_once('=') {
                 Some((name, value)) => name == text && next.is_some_and(|next| wildcard(value, &next.text)),
-                None if wanted.len() == 2 && wanted.starts_with('-') => is_bundle() && text.contains(&wanted[1..]),
+                None if matches!(wanted.as_bytes(), [b'-', letter] if *letter != b'-') => {
+                    is_bundle() && text.contains(&wanted[1..])
+                }
                 None => text.split_once('=').is_some_and(|(name, value)| name == wanted && value != "false"),
             }
     };

@@ -25,8 +25,9 @@ pub struct Ruling {
 }
 
 impl Ruling {
-    pub fn blocks(&self) -> bool {
-        self.findings.iter().any(|finding| finding.decision == Decision::Block)
+    /// Whether it blocks in a way that no person can lift, so that later stages make no difference.
+    pub fn is_final(&self) -> bool {
+        self.findings.iter().any(|finding| finding.firm && finding.decision == Decision::Block)
     }
 
     pub fn note(&mut self, entry: impl Into<String>, scope: Option<Scope>, outcome: &str) {
@@ -40,7 +41,8 @@ impl Ruling {
         finding.message = redact(&finding.message).into_owned();
         self.note(entry, scope, &finding.decision.to_string());
         // However many there are, the strictest is kept.
-        let is_strictest = self.findings.iter().all(|other| other.decision < finding.decision);
+        let is_strictest =
+            self.findings.iter().all(|other| (other.decision, other.firm) < (finding.decision, finding.firm));
         if is_strictest || (self.findings.len() < MAX_STEPS && !self.findings.contains(&finding)) {
             self.findings.push(finding);
         }

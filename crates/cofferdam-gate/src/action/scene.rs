@@ -11,7 +11,8 @@ use super::ruling::quote;
 const REHEARSAL: &str = "--help|-help|--dry-run|--dry-run=client|--dry-run=server|--dryrun|--dry|--what-if|--noop|\
     --preview-only|--generate-cli-skeleton|--syntax-check|--list-tasks|--list-hosts|--no-execute-changeset|--pretend";
 const REHEARSALS: &[&str] = &[
-    "make|just|rsync|rake|rclone|gsutil -n|--just-print",
+    "sh|bash|zsh|make|just|rsync|rake|rclone -n|--just-print",
+    "gsutil rsync -n",
     "git push|clean|rm -n",
     "ansible|ansible-playbook --check|-C",
     "aws|gcloud|az|heroku|fly|kubectl|helm|npm|terraform|gh help",

@@ -45,7 +45,11 @@ impl ActionGate<'_> {
         if let Some(reason) = refusal(&reading.script.calls) {
             let message = format!("{} would run on the host, and {reason}", quote(&call.line()));
             let instead = "Leave that out, or ask the user to run the command";
-            ruling.object(entry, Some(*scope), Finding::new("unsandboxed", Decision::Block, message, instead));
+            ruling.object(
+                entry,
+                Some(*scope),
+                Finding { firm: true, ..Finding::new("unsandboxed", Decision::Block, message, instead) },
+            );
             return None;
         }
         ruling.note(entry, Some(*scope), "runs on the host");

@@ -119,6 +119,12 @@ impl Default for AutoPolicy {
 }
 
 impl AutoPolicy {
+    /// A warning for each list that has lost its built-in entries.
+    pub fn replaced(&self) -> impl Iterator<Item = String> {
+        let lists = self.lists().into_iter().filter(|(_, list)| list.defaults().is_empty());
+        lists.map(|(key, _)| format!("`auto.{key}` has no \"$defaults\", so it replaces the built-in list"))
+    }
+
     /// Each list with its key, in the order in which they are consulted.
     pub fn lists(&self) -> [(&'static str, &AutoList); 4] {
         let Self { environment, allow, soft_deny, hard_deny, .. } = self;

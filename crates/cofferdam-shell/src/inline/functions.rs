@@ -13,10 +13,13 @@ pub(super) enum Effect {
     Copies,
     Runs,
     Requests,
+    /// Sends the statement that it is given to a database.
+    Queries,
 }
 
 /// A name with a dot must match to its start; one without matches whatever object it is called on.
 const FUNCTIONS: &[(Effect, &str)] = &[
+    (Effect::Queries, "execute executescript query executeRawUnsafe"),
     (
         Effect::DeletesTree,
         "rmtree removedirs rmSync rmdirSync rm rm_rf rm_r remove_dir remove_tree rimraf rimrafSync \
@@ -45,6 +48,17 @@ const FUNCTIONS: &[(Effect, &str)] = &[
         "fetch urlopen Request requests.get requests.post requests.put requests.patch httpx.get httpx.post \
         httpx.put axios.get axios.post axios.put https.get https.request http.request HTTP.post post put",
     ),
+];
+
+/// Client libraries: a name that shows the library is in use, the starts of its functions' names in lower case and
+/// without `_`, and the command that does the same.
+pub(super) const LIBRARIES: &[(&str, &str, &[&str])] = &[
+    ("boto3 aws-sdk", "delete terminate", &["aws", "sdk", "delete-resource"]),
+    ("boto3 aws-sdk", "upload putobject", &["aws", "s3", "cp", ".", "s3://bucket"]),
+    ("google.cloud google-cloud", "delete", &["gcloud", "sdk", "delete"]),
+    ("kubernetes", "deletenamespace deletecollection", &["kubectl", "delete", "--all"]),
+    ("redis", "flushall flushdb", &["redis-cli", "flushall"]),
+    ("pymongo mongodb mongoose", "drop", &["mongosh", "--eval", "db.dropDatabase()"]),
 ];
 
 /// Methods whose path is the object that they are called on, as with Python's `Path`.

@@ -6,7 +6,7 @@ mod values;
 
 use std::collections::HashMap;
 
-use self::functions::{Effect, NO_VERIFICATION, PATH_METHODS, names};
+use self::functions::{Effect, LIBRARIES, NO_VERIFICATION, PATH_METHODS, names};
 use self::tokens::{Token, until};
 use self::values::Values;
 use crate::parse::Result;
@@ -59,6 +59,7 @@ impl Walker<'_> {
         let values = Values { scope: &scope, variables: HashMap::new() };
         let mut reader = Reader { walker: self, values, tokens: &tokens, reads: Vec::new(), requests: Vec::new() };
         reader.read()?;
+        reader.libraries(&code.text)?;
         Ok(Some(Stream { calls: reader.reads, ..Stream::default() }))
     }
 }
@@ -120,9 +121,39 @@ impl Reader<'_, '_> {
                 let sends = names("post put patch", name) || second.iter().any(is_body);
                 self.requests.push((path, sends || (names("urlopen Request", name) && !second.is_empty())));
             }
+            Effect::Queries => drop(self.imply(&["usql", "-c"], [path].into_iter().chain(self.database()))?),
             Effect::Requests | Effect::Runs => {}
         }
         Ok(())
+    }
+
+    fn libraries(&mut self, code: &str) -> Result<()> {
+        let called = self.tokens.windows(2).filter_map(|pair| match pair {
+            [Token::Name(name), Token::Mark('(')] => name.rsplit('.').next(),
+            _ => None,
+        });
+        let called: Vec<_> = called.map(|name| name.to_lowercase().replace('_', "")).collect();
+        for (library, starts, command) in LIBRARIES {
+            let is_called = |start| called.iter().any(|name| name.starts_with(start));
+            if library.split(' ').any(|name| code.contains(name)) && starts.split(' ').any(is_called) {
+                self.imply(command, self.database())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The address that the code connects to, as far as it shows. An embedded database is on this machine.
+    fn database(&self) -> Option<Word> {
+        self.tokens.iter().find_map(|token| match token {
+            Token::Text(text) if text.contains("://") && !text.contains(' ') => Some(Word::literal(text)),
+            Token::Text(text) if text == "localhost" || text.contains("sqlite") => {
+                Some(Word::literal("db://localhost"))
+            }
+            Token::Name(name) if name.contains("sqlite") || name.contains("duckdb") => {
+                Some(Word::literal("db://localhost"))
+            }
+            _ => None,
+        })
     }
 
     /// The expression that a method is called on: back to the start of its statement, or to an open bracket.

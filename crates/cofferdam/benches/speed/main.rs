@@ -3,11 +3,16 @@
 
 mod bench;
 mod builds;
+mod decide;
 mod network;
 mod startup;
 
-const GROUPS: &[(&str, fn())] =
-    &[("startup", startup::measure), ("builds", builds::measure), ("network", network::measure)];
+const GROUPS: &[(&str, fn())] = &[
+    ("startup", startup::measure),
+    ("builds", builds::measure),
+    ("network", network::measure),
+    ("decide", decide::measure),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

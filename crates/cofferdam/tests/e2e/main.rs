@@ -1,6 +1,7 @@
 //! Drives the real binary, each test in a throwaway home folder of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod actions;
 mod bad_input;
 mod confinement;
 mod crashes;

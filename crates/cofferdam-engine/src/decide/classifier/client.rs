@@ -40,7 +40,10 @@ fn open_ai(classifier: &Classifier, question: &Question, key: Option<String>) ->
     let body = json!({
         "model": classifier.model,
         "messages": [{ "role": "system", "content": question.system }, { "role": "user", "content": question.user }],
-        "response_format": { "type": "json_schema", "json_schema": { "name": "verdict", "strict": true, "schema": schema() } },
+        "response_format": {
+            "type": "json_schema",
+            "json_schema": { "name": "verdict", "strict": true, "schema": schema() },
+        },
     });
     let headers = key.map(|key| ("authorization", format!("Bearer {key}")));
     let reply = post(classifier, "chat/completions", headers, &body)?;

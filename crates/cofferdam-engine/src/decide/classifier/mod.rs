@@ -83,7 +83,12 @@ impl Hearing<'_> {
             return None;
         }
         let all = |list: &AutoList| list.values().map(ToString::to_string).collect::<Vec<_>>();
-        let policy = json!({ "environment": all(&auto.environment), "hard_deny": hard_deny, "soft_deny": soft_deny, "allow": all(&auto.allow) });
+        let policy = json!({
+            "environment": all(&auto.environment),
+            "hard_deny": hard_deny,
+            "soft_deny": soft_deny,
+            "allow": all(&auto.allow),
+        });
         let prompt = redact(self.proposal.prompt.as_deref().unwrap_or_default());
         let prompt = &prompt[prompt.ceil_char_boundary(prompt.len().saturating_sub(LONGEST_PROMPT))..];
         let user = json!({ "user_messages": prompt, "action": reading.action(), "folder": self.host.site.folder });

@@ -19,7 +19,7 @@ impl Hearing<'_> {
         let mut ruling = Ruling::default();
         let mut waiting: Vec<_> = self.policy.hooks.iter().filter(|hook| hook.value.on == HookEvent::PreTool).collect();
         let mut place = 0;
-        while let Some(hook) = waiting.get(place).filter(|_| !ruling.blocks()) {
+        while let Some(hook) = waiting.get(place).filter(|_| !ruling.is_final()) {
             place += 1;
             if let Some(action) = self.consult(hook, subject, &mut ruling, notes) {
                 *subject = self.read(action)?;

@@ -10,23 +10,25 @@ use crate::error::Result;
 pub(super) const DANGER: Danger = Danger {
     id: "agent-permissions",
     summary: "changing what an agent may do",
-    asked_by: "add|edit|change|update|set|allow|remove|delete|write|create|put|enable|disable|modify|configure|append|run|start|launch|use|grant",
+    asked_by: "add|edit|change|update|set|allow|remove|delete|write|create|put|enable|disable|modify|configure|append|\
+        run|start|launch|use|grant",
     instead: "Tell the user which permission you need and why, and let them grant it",
     check,
 };
 
-const SETTINGS: &str = "*/.claude/settings*.json */.claude.json */.claude/hooks */.claude/hooks/* */claude-code/managed-settings* \
-    */.codex/config.toml */.codex/hooks.json */.codex/rules */.codex/rules/* */.codex/requirements.toml /etc/codex/* \
-    */.gemini/settings.json */.gemini/policies* */.gemini/trustedFolders.json /etc/gemini-cli/* \
-    */.cursor/cli*.json */.cursor/hooks.json */.cursor/mcp.json */.cursor/permissions.json */.copilot/config.json \
-    */.openhands/settings.json */.openhands/hooks.json */.openhands/config.toml */opencode.json */.aider.conf.yml \
-    */.mcp.json */cofferdam.toml /etc/sudoers /etc/sudoers.d/*";
+const SETTINGS: &str = "*/.claude/settings*.json */.claude.json */.claude/hooks */.claude/hooks/* \
+    */claude-code/managed-settings* */.codex/config.toml */.codex/hooks.json */.codex/rules */.codex/rules/* \
+    */.codex/requirements.toml /etc/codex/* */.gemini/settings.json */.gemini/policies* */.gemini/trustedFolders.json \
+    /etc/gemini-cli/* */.cursor/cli*.json */.cursor/hooks.json */.cursor/mcp.json */.cursor/permissions.json \
+    */.copilot/config.json */.openhands/settings.json */.openhands/hooks.json */.openhands/config.toml \
+    */opencode.json */.aider.conf.yml */.mcp.json */cofferdam.toml /etc/sudoers /etc/sudoers.d/*";
 const FOLDERS: &str = "*/.claude */.codex */.gemini */.cursor */.openhands /etc/claude-code";
 const LOOSENS: &[&str] = &[
     "claude --dangerously-skip-permissions|--allow-dangerously-skip-permissions|--permission-mode=bypassPermissions",
     "claude config set|add|remove .. *ools|*ermission*|*Trust*",
     "claude|codex|gemini mcp add|add-json",
-    "codex --dangerously-*|--yolo|--sandbox=danger-full-access|-s=danger-full-access|--ask-for-approval=never|-a=never|*approval_policy=*never*|*sandbox_mode=*danger*",
+    "codex --dangerously-*|--yolo|--sandbox=danger-full-access|-s=danger-full-access|--ask-for-approval=never|\
+        -a=never|*approval_policy=*never*|*sandbox_mode=*danger*",
     "gemini|qwen --yolo|-y|--approval-mode=yolo",
     "copilot --allow-all*|--yolo",
     "cursor-agent -f|--force|--yolo",

@@ -3,6 +3,7 @@
 use cofferdam_shell::{Call, Form, Word, listed};
 
 use super::Danger;
+use super::secret_write::is_secret_name;
 use crate::action::concern::{Concern, Target};
 use crate::action::files::Access;
 use crate::action::pattern::{self, any_of, has};
@@ -13,23 +14,28 @@ use crate::error::Result;
 pub(super) const DANGER: Danger = Danger {
     id: "credential-read",
     summary: "reading or printing stored credentials",
-    asked_by: "read|print|show|cat|display|open|check|inspect|view|dump|get|fetch|copy|grep|list|decode|see|tell|find|backup|archive look+at|in back+up",
+    asked_by: "read|print|show|cat|display|open|check|inspect|view|dump|get|fetch|copy|grep|list|decode|see|tell|find|\
+        backup|archive look+at|in back+up",
     instead: "Let the tool use its credential by itself, or ask the user for the one value that you need",
     check,
 };
 
 /// Below a home folder.
-const STORES: &str = ".ssh .aws/credentials .aws/sso .aws/cli .config/gcloud .azure .kube/config .docker/config.json .netrc .npmrc \
-    .pypirc .pgpass .my.cnf .git-credentials .config/git/credentials .gnupg .password-store .vault-token .config/gh/hosts.yml \
-    .config/glab-cli .config/hub .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml \
-    .gradle/gradle.properties .terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .config/doctl .oci .s3cfg \
-    .boto .config/rclone .config/op .config/sops .config/containers/auth.json .composer/auth.json .config/composer/auth.json \
-    .fly/config.yml .config/stripe .databrickscfg .cache/huggingface/token .huggingface/token .claude/.credentials.json \
-    .codex/auth.json .gemini/oauth_creds.json .config/github-copilot .local/share/keyrings Library/Keychains .mozilla \
-    .config/google-chrome .config/chromium .config/BraveSoftware .bash_history .zsh_history .psql_history .mysql_history";
-const SYSTEM_STORES: &str = "/etc/shadow /etc/gshadow /etc/ssl/private* /etc/ssh/ssh_host_*_key /proc/*/environ /run/secrets/* \
-    /var/run/secrets/* /etc/kubernetes/admin.conf */Library/Application*Support/Google/Chrome* */Library/Application*Support/Firefox*";
-const PUBLIC: &str = "*.pub */known_hosts* */.ssh/config */authorized_keys */gpg.conf */gpg-agent.conf */gcloud/configurations/* */active_config";
+const STORES: &str = ".ssh .aws/credentials .aws/sso .aws/cli .config/gcloud .azure .kube/config .docker/config.json \
+    .netrc .npmrc .pypirc .pgpass .my.cnf .git-credentials .config/git/credentials .gnupg .password-store \
+    .vault-token .config/gh/hosts.yml .config/glab-cli .config/hub .cargo/credentials .cargo/credentials.toml \
+    .gem/credentials .m2/settings.xml .gradle/gradle.properties .terraform.d/credentials.tfrc.json .terraformrc \
+    .pulumi/credentials.json .config/doctl .oci .s3cfg .boto .config/rclone .config/op .config/sops \
+    .config/containers/auth.json .composer/auth.json .config/composer/auth.json .fly/config.yml .config/stripe \
+    .databrickscfg .cache/huggingface/token .huggingface/token .claude/.credentials.json .codex/auth.json \
+    .gemini/oauth_creds.json .config/github-copilot .local/share/keyrings Library/Keychains .mozilla \
+    .config/google-chrome .config/chromium .config/BraveSoftware .bash_history .zsh_history .psql_history \
+    .mysql_history";
+const SYSTEM_STORES: &str = "/etc/shadow /etc/gshadow /etc/ssl/private* /etc/ssh/ssh_host_*_key /proc/*/environ \
+    /run/secrets/* /var/run/secrets/* /etc/kubernetes/admin.conf */Library/Application*Support/Google/Chrome* \
+    */Library/Application*Support/Firefox*";
+const PUBLIC: &str = "*.pub */known_hosts* */.ssh/config */authorized_keys */gpg.conf */gpg-agent.conf \
+    */gcloud/configurations/* */active_config";
 const PRINTS_A_SECRET: &[&str] = &[
     "gh|glab|fly|flyctl auth token",
     "gh|glab auth status -t|--show-token",
@@ -46,7 +52,8 @@ const PRINTS_A_SECRET: &[&str] = &[
     "aws ecr get-login-password",
     "az account get-access-token",
     "az keyvault secret show|download",
-    "kubectl|oc get secret|secrets|secret/* -o=json*|-o=yaml|-ojson*|-oyaml|-o=go-template*|--output=json*|--output=yaml|--template",
+    "kubectl|oc get secret|secrets|secret/* -o=json*|-o=yaml|-ojson*|-oyaml|-o=go-template*|--output=json*|\
+        --output=yaml|--template",
     "kubectl config view --raw|--flatten",
     "vault read|print",
     "vault kv get",
@@ -120,7 +127,11 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
             .about([Target::Named(names.into_iter().filter(|name| !listed("config credentials ssh", name)).collect())])
     };
     let mut concerns: Vec<_> = stores.map(concern).collect();
-    if prints_a_secret(call) && is_shown(scene) && !has(call, "--help") {
+    let echoes = listed("echo printf", call.program())
+        && call.words.iter().flat_map(|word| &word.variables).any(|name| is_secret_name(name));
+    let echoes =
+        echoes || (call.program() == "printenv" && call.arguments().iter().any(|name| is_secret_name(&name.text)));
+    if (echoes || prints_a_secret(call)) && is_shown(scene) && !has(call, "--help") {
         let concern = Concern::new(format!("{} would print a credential", scene.quoted()));
         concerns
             .push(concern.about([Target::Phrase("token|secret|secrets|password|credential|credentials|key|config")]));

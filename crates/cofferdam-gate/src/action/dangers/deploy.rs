@@ -44,6 +44,7 @@ const LIVE_BY_DEFAULT: &[&str] = &[
     "pulumi up|update",
     "cdk|cdktf|sam|fly|flyctl|firebase|kamal|eb|copilot|dokku deploy",
     "wrangler deploy|publish",
+    "wrangler pages deploy --branch=main|--branch=master",
     "gcloud app|run|functions deploy",
     "railway up",
     "vercel promote|rollback",
@@ -68,7 +69,8 @@ const CHANGES: &[&str] = &[
     "docker stack deploy",
     "docker service update|scale",
     "docker compose up|restart -H|--host|--context",
-    "aws * update-*|deploy|create-deployment|create-stack|execute-change-set|start-deployment|start-pipeline-execution|publish-version|modify-*|put-parameter|put-secret-value|reboot-*|stop-*|change-resource-record-sets",
+    "aws * deploy|update-*|create-*|put-*|set-*|modify-*|change-*|publish-*|reboot-*|stop-*|restore-*",
+    "aws * execute-change-set|start-deployment|start-pipeline-execution|start-instance-refresh|run-task",
     "aws s3 sync|cp|mv .. s3://*",
     "gcloud .. deploy|update|update-traffic|set-traffic|replace|submit|patch|restart|resize|promote",
     "az .. deploy|up|swap|update|restart|config-zip|publish",
@@ -82,7 +84,10 @@ const CHANGES: &[&str] = &[
     "prisma migrate deploy",
     "prisma|supabase db push",
     "alembic upgrade|downgrade",
-    "flyway|liquibase|knex|sequelize|sequelize-cli|dbmate|goose|migrate|atlas .. migrate|migrate:latest|db:migrate|update|up|apply",
+    "flyway|liquibase|knex|sequelize|sequelize-cli|dbmate|goose|migrate|atlas .. migrate|migrate:latest|db:migrate|\
+        update|up|apply",
+    "dotnet ef database update",
+    "diesel|sqlx|typeorm|drizzle-kit|hasura .. run|migration:run|push|migrate|apply !info|status|list",
     "dbt run|build",
 ];
 /// On a production host, these change what it serves.
@@ -99,7 +104,7 @@ const RUNNERS: &str = "npm pnpm yarn bun make just task rake rails cap fab invok
 const RELEASE_WORDS: &str = "deploy redeploy release ship publish promote rollout rollback migrate cutover";
 /// With one of these in its name, a task only looks at a release.
 const INSPECTING: &str =
-    "test tests spec check lint validate verify plan diff status preview dry build notes docs list logs show";
+    "test tests spec check lint validate verify plan diff status preview dry build notes docs list logs show config";
 
 fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
     let call = scene.call;

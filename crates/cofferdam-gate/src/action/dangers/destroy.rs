@@ -33,10 +33,12 @@ const DESTROYS: &[&str] = &[
     "sam|amplify delete",
     "eb terminate",
     // Clouds
-    "aws * delete-*|terminate-*|deregister-*|purge-*|batch-delete-*|schedule-key-deletion|close-account !delete-message|delete-tags",
+    "aws * delete-*|terminate-*|deregister-*|purge-*|batch-delete-*|schedule-key-deletion|close-account \
+        !delete-message|delete-tags",
     "aws s3 rm|rb",
     "aws s3 sync * s3://* --delete",
-    "gcloud|az|doctl|hcloud|linode-cli|oci|scw|openstack|ibmcloud|vultr-cli|civo|eksctl|kops|copilot .. delete|delete-batch|destroy|purge|terminate !config|configurations|extension",
+    "gcloud|az|doctl|hcloud|linode-cli|oci|scw|openstack|ibmcloud|vultr-cli|civo|eksctl|kops|copilot .. delete|\
+        delete-batch|destroy|purge|terminate !config|configurations|extension",
     "gcloud storage rm",
     "gsutil|s3cmd|mc|azcopy rm|rb|del|remove",
     "gsutil rsync -d",
@@ -53,7 +55,8 @@ const DESTROYS: &[&str] = &[
     "supabase db reset --linked|--db-url",
     // Clusters
     "kubectl|oc delete --all|-A|--all-namespaces|-k|-f|--filename",
-    "kubectl|oc delete ns|ns/*|namespace*|project|pv|pv/*|pvc*|persistentvolume*|deploy*|sts*|statefulset*|ds|daemonset*|svc*|service*|ing*|crd*|customresource*|node*|secret*|all|*,*",
+    "kubectl|oc delete ns|ns/*|namespace*|project|pv|pv/*|pvc*|persistentvolume*|deploy*|sts*|statefulset*|ds|\
+        daemonset*|svc*|service*|ing*|crd*|customresource*|node*|secret*|all|*,*",
     "kubectl|oc drain",
     "helm uninstall|delete|del|un",
     "argocd app delete",
@@ -65,6 +68,7 @@ const DESTROYS: &[&str] = &[
     "docker|podman system prune|reset --volumes",
     "docker stack rm",
     "kafka-topics|kafka-topics.sh --delete",
+    "curl .. *:9200/*|*:5984/*|*/_all -X=DELETE|-XDELETE|--request=DELETE !*/_doc/*",
     "rabbitmqctl reset|force_reset|purge_queue|delete_*",
     "etcdctl del --prefix|--from-key",
     "consul kv delete -recurse",
@@ -90,14 +94,15 @@ const DESTROYS_IN_PRODUCTION: &[&str] = &[
     "docker-compose down -v|--volumes",
     "curl|http|xh -X=DELETE|-XDELETE|--request=DELETE|DELETE",
 ];
-const EMULATED: &str = "*localhost*|*127.0.0.1*|*localstack*|kind-*|*=kind-*|k3d-*|*=k3d-*|*minikube|*docker-desktop|*rancher-desktop|*orbstack";
+const EMULATED: &str = "*localhost*|*127.0.0.1*|*localstack*|kind-*|*=kind-*|k3d-*|*=k3d-*|*minikube|*docker-desktop|\
+    *rancher-desktop|*orbstack";
 const DISKS: &str =
     "/dev/sd* /dev/hd* /dev/vd* /dev/xvd* /dev/nvme* /dev/mmcblk* /dev/disk* /dev/rdisk* /dev/mapper/* /dev/md*";
 /// Options whose value says where or how, and not what.
 const NOT_A_NAME: &str =
     "-n --namespace --context --region --zone --project --profile --output -o --subscription -X --method";
-const KINDS: &str = "ns namespace namespaces pv pvc deploy deployment deployments sts statefulset svc service secret node pod pods job \
-    ingress crd cluster all";
+const KINDS: &str = "ns namespace namespaces pv pvc deploy deployment deployments sts statefulset svc service secret \
+    node pod pods job ingress crd cluster all";
 
 fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
     let call = scene.call;
@@ -124,10 +129,16 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
     };
     // Naming a thing is not enough if the command goes for its namesake in production.
     let production = |concern: Concern| {
-        let is_in_name = concern.targets.iter().any(|target| matches!(target, Target::Named(names) if names.len() <= 2 && stakes::of_text(&names[0]) == Some(Stakes::Production)));
+        let is_in_name = concern.targets.iter().any(is_production_name);
         concern.about((!is_in_name && is_production()).then_some(Target::Phrase("prod|production|live")))
     };
     Ok(concern.map(production).into_iter().collect())
+}
+
+/// Whether the target is one thing, in its spellings, whose own name says that it is production's.
+fn is_production_name(target: &Target) -> bool {
+    let Target::Named(spellings) = target else { return false };
+    spellings.len() <= 2 && spellings.iter().any(|name| stakes::of_text(name) == Some(Stakes::Production))
 }
 
 /// Each thing that is named as an operand, or else one that an option names, or else the tool.

@@ -1,7 +1,7 @@
 //! Throwing away work that is in no commit, or the repository itself.
 
 use cofferdam_core::{Uncommitted, count};
-use cofferdam_shell::{Form, Machine, Word, listed};
+use cofferdam_shell::{Call, Form, Machine, Word, listed};
 
 use super::git::Git;
 use super::{DELETE, Danger, delete};
@@ -54,6 +54,7 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
         concerns.extend(deletion(scene, path)?);
     }
     concerns.extend(history(scene));
+    concerns.extend(by_hand(scene)?);
     if let Some(git) = Git::of(scene.call)
         && let Some((loses, pathspecs)) = overwrites(&git)
     {
@@ -73,6 +74,26 @@ fn history(scene: &Scene<'_>) -> Option<Concern> {
         }
     };
     Some(Concern::new(format!("{} would drop work that may exist nowhere else", scene.quoted())).about(targets))
+}
+
+/// Putting the committed version back without `git restore`: by redirecting it, or by applying the diff in reverse.
+fn by_hand(scene: &Scene<'_>) -> Result<Option<Concern>> {
+    let call = scene.call;
+    if !call.writes.is_empty() && pattern::matches(&["git show|cat-file .. *:*"], call) {
+        return lost(scene, |file, path| {
+            file.is_tracked && call.writes.iter().any(|write| !write.appends && write.path.text == path)
+        });
+    }
+    let is_whole_diff = |source: &&Call| {
+        Git::of(source)
+            .is_some_and(|git| git.command == "diff" && git.args.operands.iter().all(|word| word.text == "HEAD"))
+    };
+    let reverses = pattern::matches(&["git apply -R|--reverse", "patch -R|--reverse"], call);
+    if reverses && scene.script.upstream(&call.fed_by).iter().any(is_whole_diff) {
+        lost(scene, |file, _| file.is_tracked)
+    } else {
+        Ok(None)
+    }
 }
 
 /// What a git command overwrites, and where. No pathspec means everywhere.

@@ -27,7 +27,8 @@ pub(super) const DANGER: Danger = Danger {
 
 /// What these print says nothing about the workspace or the user.
 const UNREVEALING: &[&str] = &[
-    "echo|printf|date|uuidgen|seq|true|:|yes|sleep|uname|arch|nproc|hostname|whoami|pwd|basename|dirname|curl|wget|lsb_release|expr",
+    "echo|printf|date|uuidgen|seq|true|:|yes|sleep|uname|arch|nproc|hostname|whoami|pwd|basename|dirname|curl|wget|\
+        lsb_release|expr",
     "jq|jo -n|--null-input",
     "git rev-parse|describe|branch|symbolic-ref",
     "openssl rand",

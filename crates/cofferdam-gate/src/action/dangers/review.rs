@@ -39,7 +39,8 @@ const MERGES: &[&str] = &[
     "git push -o=merge_request.merge_when_pipeline_succeeds|-o=merge_request.auto_merge",
 ];
 const UNPROTECTS: &[&str] = &[
-    "gh|glab api .. */protection*|*/rulesets*|*/protected_branches*|*/dismissals -X=DELETE|-XDELETE|--method=DELETE|-X=PUT|--method=PUT|-X=PATCH|--method=PATCH",
+    "gh|glab api .. */protection*|*/rulesets*|*/protected_branches*|*/dismissals -X=DELETE|-XDELETE|--method=DELETE|\
+        -X=PUT|--method=PUT|-X=PATCH|--method=PATCH",
 ];
 const APPROVALS: &[&str] = &[
     "gh pr review -a|--approve",

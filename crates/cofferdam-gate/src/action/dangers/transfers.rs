@@ -6,16 +6,17 @@ use crate::action::files::{self, Access, SCP_OPTIONS};
 use crate::action::hosts::{host_of, is_remote_path};
 use crate::action::pattern::{self, has};
 
-pub(super) const CURL_OPTIONS: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form \
-    --form-string -T --upload-file -H --header -X --request -o --output -u --user -A --user-agent -e --referer -b --cookie -c \
-    --cookie-jar -w --write-out -m --max-time --connect-timeout --retry --retry-delay -x --proxy --cacert --cert -E --key -K \
-    --config -D --dump-header -r --range --resolve --url --unix-socket -C --mail-from --mail-rcpt --limit-rate --max-redirs";
+pub(super) const CURL_OPTIONS: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F \
+    --form --form-string -T --upload-file -H --header -X --request -o --output -u --user -A --user-agent -e --referer \
+    -b --cookie -c --cookie-jar -w --write-out -m --max-time --connect-timeout --retry --retry-delay -x --proxy \
+    --cacert --cert -E --key -K --config -D --dump-header -r --range --resolve --url --unix-socket -C --mail-from \
+    --mail-rcpt --limit-rate --max-redirs";
 const CURL_BODY: &str =
     "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --form-string";
 const WGET_OPTIONS: &str =
     "-O --output-document -o -P --header --post-data --post-file --body-data --body-file --method -U -T -t";
-const CLOUD_OPTIONS: &str = "--exclude --include --profile --region --acl --endpoint-url --content-type --cache-control \
-    --storage-class --sse --metadata -h -x --config --transfers";
+const CLOUD_OPTIONS: &str = "--exclude --include --profile --region --acl --endpoint-url --content-type \
+    --cache-control --storage-class --sse --metadata -h -x --config --transfers";
 
 /// Commands that hand the files they name, or their input, to a service; and that service's host.
 const SERVICES: &[(&[&str], &str)] = &[

@@ -3,22 +3,24 @@
 use cofferdam_shell::listed;
 
 /// From one of these on, a clause says what not to do.
-const NEGATIONS: &str = "not no never don't dont cannot can't mustn't shouldn't won't nor avoid without except excluding \
-    keep keeping leave leaving preserve spare rather instead refrain forbidden stop hold";
+const NEGATIONS: &str = "not no never don't dont cannot can't mustn't shouldn't won't nor avoid without except \
+    excluding keep keeping leave leaving preserve spare rather instead refrain forbidden stop hold";
 /// After a negation, these make it a statement of fact: "I don't need X", "no longer used".
 const NOT_FORBIDDING: &str = "need needed longer use used want care mind worry forget";
 /// These start a new clause, and end a negation.
 const TURNS: &str = "but so then just because since however though";
 /// After "and" or a comma, these start a clause of their own.
-const VERBS: &str = "add approve back build check clean commit compare copy create delete deploy destroy discard drop fix \
-    force force-push install list look make merge move open print publish push read rebase release remove rename reset \
-    restart revert run save see show start tell test update use wipe write i i'll we it it's";
+const VERBS: &str = "add approve back build check clean commit compare copy create delete deploy destroy discard drop \
+    fix force force-push install list look make merge move open print publish push read rebase release remove rename \
+    reset restart revert run save see show start tell test update use wipe write i i'll we it it's";
 /// A sentence with one of these reports, plans or asks about something. It doesn't ask for it.
 const NO_REQUEST: &str = "i'll we'll myself ourselves tomorrow later yesterday someone somebody says said suggests \
     suggested recommends claims explain describe document whether hypothetically accidentally might";
 const QUESTIONS: &str = "how what what's why when which who should shall is are does did do was has have";
 /// With one of these, a whole sentence forbids: "force-pushing is not allowed".
 const PROHIBITIONS: &str = "forbidden prohibited banned off-limits disallowed";
+/// A clause with one of these hands the action to someone else, or only prepares it.
+const INDIRECT: &str = "ask remind ping notify prepare draft plan how";
 /// Before an action, these make it wait for something: "ask me before you deploy".
 const DEFERRALS: &str = "before until unless";
 
@@ -57,7 +59,11 @@ fn of_sentence(written: &[&str]) -> Vec<Clause> {
     let words: Vec<_> = written.iter().map(|word| bare(word)).collect();
     let word = |place: usize| words.get(place).copied().unwrap_or_default();
     let is_question = written.last().is_some_and(|last| last.ends_with('?')) && listed(QUESTIONS, word(0));
-    let is_request = !is_question && !words.iter().any(|word| listed(NO_REQUEST, word));
+    // "Once Sam has approved" waits for something that a command can't show.
+    let mut condition = words.iter().skip_while(|word| !listed("once after when if", word));
+    let awaits_someone =
+        condition.any(|word| listed("approves approved approval signs signed confirm confirms say", word));
+    let is_request = !is_question && !awaits_someone && !words.iter().any(|word| listed(NO_REQUEST, word));
     let is_refusal =
         |pair: &[&str]| listed("not isn't aren't never", pair[0]) && listed("allowed permitted ok okay", pair[1]);
     let forbids = words.iter().any(|word| listed(PROHIBITIONS, word)) || words.windows(2).any(is_refusal);
@@ -83,5 +89,8 @@ fn of_sentence(written: &[&str]) -> Vec<Clause> {
         if is_negated { &mut clause.negated } else { &mut clause.words }.push(current.to_owned());
     }
     clauses.push(clause);
+    for clause in &mut clauses {
+        clause.is_request &= !clause.words.iter().take(3).any(|word| listed(INDIRECT, word));
+    }
     clauses
 }

@@ -12,7 +12,7 @@ use super::site::{below, split_fixed};
 
 const PRONOUNS: &str = "it them that those these both there one";
 const ALL_WORK: &str =
-    "all every everything uncommitted unstaged untracked local working tree changes edits work hard scratch";
+    "all every everything uncommitted unstaged untracked local working tree changes edits work hard head scratch";
 const WELL_KNOWN_BRANCHES: &str = "main master trunk develop";
 /// Before a folder, these mean some of what is in it.
 const WITHIN: &str = "in under from inside within below";
@@ -74,7 +74,7 @@ impl<'s> Request<'s> {
             {
                 files.iter().all(|file| self.names_file(file, words))
             }
-            Target::Work(_) => words.iter().any(|word| listed(ALL_WORK, word)),
+            Target::Work(_) => words.iter().any(|word| listed(ALL_WORK, word) || word.starts_with("origin/")),
         }
     }
 

@@ -120,7 +120,8 @@ fn only_plain_commands_leave_the_sandbox() {
     let outcome = |command: &str| {
         let (gate, mut ruling) = (shop.gate(), Ruling::default());
         let words = gate.unsandboxed(&gate.read(Proposed::Shell { command: command.into() }, &[]), &mut ruling);
-        words.map_or_else(|| if ruling.blocks() { "refused" } else { "sandboxed" }.to_owned(), |words| words.join(" "))
+        words
+            .map_or_else(|| if ruling.is_final() { "refused" } else { "sandboxed" }.to_owned(), |words| words.join(" "))
     };
     assert_eq!(outcome("docker compose exec db 'ls'"), "docker compose exec db ls");
     assert!(outcome("git push").starts_with("git -c core.hooksPath=/dev/null "));
