@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::panic::{self, AssertUnwindSafe};
 
+use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
 use rustix::process::Pid;
 use rustix::thread::UnshareFlags;
@@ -20,9 +21,7 @@ pub(crate) fn checked(result: impl Into<c_long>) -> io::Result<c_long> {
 ///
 /// Refuses in a process that has threads, whose locks the copy would inherit held.
 pub(crate) fn fork(namespaces: UnshareFlags, child: impl FnOnce()) -> io::Result<Pid> {
-    // SAFETY: unsharing CLONE_THREAD changes nothing; the kernel only checks that there is no other thread.
-    unsafe { rustix::thread::unshare_unsafe(UnshareFlags::from_bits_retain(libc::CLONE_THREAD as u32)) }
-        .map_err(|_| io::Error::other("the calling process has threads"))?;
+    wait_until_single_threaded()?;
     let flags = c_long::from(namespaces.bits()) | c_long::from(libc::SIGCHLD);
     // SAFETY: with no stack and no CLONE_VM this is fork(2), and the one thread there is holds no lock.
     let pid = checked(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
@@ -31,6 +30,20 @@ pub(crate) fn fork(namespaces: UnshareFlags, child: impl FnOnce()) -> io::Result
         // SAFETY: `_exit` runs no handler, so nothing that the parent also owns is released twice.
         unsafe { libc::_exit(status) }
     })
+}
+
+/// A thread that has just been joined still counts for a moment.
+fn wait_until_single_threaded() -> io::Result<()> {
+    for _ in 0..500 {
+        // SAFETY: unsharing CLONE_THREAD changes nothing; the kernel only checks that there is no other thread.
+        match unsafe { rustix::thread::unshare_unsafe(UnshareFlags::from_bits_retain(libc::CLONE_THREAD as u32)) } {
+            Ok(()) => return Ok(()),
+            // A container may forbid the call itself.
+            Err(Errno::PERM | Errno::NOSYS) if std::fs::read_dir("/proc/self/task")?.count() == 1 => return Ok(()),
+            Err(_) => std::thread::sleep(std::time::Duration::from_millis(2)),
+        }
+    }
+    Err(io::Error::other("the calling process has threads"))
 }
 
 /// Gives this process a mount namespace of its own, copied from the one it is in.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use cofferdam_core::{Change, Entry, RepoPath, Verdict};
 use cofferdam_stage::{Extras, Landed, Landing, Layout, Moment, Plan, Stage, StageError, StageLock, git};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use serde::{Deserialize, Serialize};
 
 use crate::bed::Bed;
@@ -16,6 +17,22 @@ const ATTEMPTS: usize = 8;
 
 /// Covers the merge, the judgement of its result, and the renames. It is taken before any stage's lock.
 pub(crate) struct WorkspaceLock(#[expect(dead_code, reason = "closing it unlocks")] File);
+
+/// Ctrl-C or a harness's timeout would leave half a landing, and git's locks, until the next command.
+struct DeferredSignals(SigSet);
+
+impl DeferredSignals {
+    fn begin() -> Result<Self> {
+        let ending = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT]);
+        ending.thread_swap_mask(SigmaskHow::SIG_BLOCK).map(Self).doing("defer signals")
+    }
+}
+
+impl Drop for DeferredSignals {
+    fn drop(&mut self) {
+        let _ = self.0.thread_set_mask();
+    }
+}
 
 /// What is left to do once the renames are committed.
 #[derive(Serialize, Deserialize)]
@@ -105,6 +122,7 @@ impl Workspace {
         receipt: Receipt,
         stage: Option<(&Stage, &StageLock)>,
     ) -> Result<Vec<String>> {
+        let _undisturbed = DeferredSignals::begin()?;
         let landing = self.landing();
         let Landed { receipt, shortfalls } = landing.land(plan, extras, &bed.destination(&self.store), receipt)?;
         let mut notices: Vec<String> =

@@ -121,6 +121,14 @@ fn a_landing_that_is_killed_at_any_step_is_all_or_nothing() {
 }
 
 #[test]
+fn a_landing_that_is_asked_to_stop_finishes_first() {
+    let shop = Shop::new();
+    shop.stage("for n in $(seq 300); do echo $n > $n.txt; done").ok();
+    shop.host("cofferdam apply & until [ -e 1.txt ]; do kill -0 $!; done; kill -TERM $! || true; wait $! || true");
+    assert_eq!(shop.host("git status --porcelain | wc -l"), "300\n");
+}
+
+#[test]
 fn recovery_keeps_what_the_user_did_after_the_crash() {
     let shop = Shop::new();
     shop.stage("echo agent >> README.md; sed -i 's/^line 2$/agent/' notes.txt; echo agent >> src/cart.py").ok();
