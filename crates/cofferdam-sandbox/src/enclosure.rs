@@ -35,6 +35,7 @@ pub struct Enclosure {
     refreshers: Vec<Refresher>,
     listed: Vec<(PathBuf, Option<SystemTime>)>,
     sealed: Vec<PathBuf>,
+    work_folders: Vec<PathBuf>,
 }
 
 /// A mount namespace with a workspace in place. Its overlays stay mounted while it is held or a process is in it.
@@ -73,7 +74,8 @@ impl Enclosure {
             .chain(network::covered_files())
             .map(|folder| (folder.clone(), modified(&folder)))
             .collect();
-        Ok(Self { pid, init, orders, workshop, wiring, refreshers, listed, sealed: built.sealed })
+        let work_folders = spec.caches.iter().map(|cache| cache.layers.work.clone()).collect();
+        Ok(Self { work_folders, pid, init, orders, workshop, wiring, refreshers, listed, sealed: built.sealed })
     }
 
     pub fn view(&self, mounts: &[Mount]) -> Result<View> {
@@ -143,6 +145,8 @@ impl Drop for Enclosure {
         let limit = Timespec::try_from(TIME_TO_END).ok();
         let _ = poll(&mut [PollFd::new(&self.init, PollFlags::IN)], limit.as_ref());
         let _ = process::waitpid(Some(self.pid), process::WaitOptions::NOHANG);
+        // The next start would have to, and somebody waits for that.
+        self.work_folders.iter().for_each(|folder| drop(crate::mounts::prepare_work_folder(folder)));
     }
 }
 

@@ -133,7 +133,7 @@ fn mount_overlay(lowers: &[&Path], layers: Option<&Layers>) -> io::Result<Overla
 }
 
 /// A volatile mount leaves a mark that makes the next mount fail.
-fn prepare_work_folder(work: &Path) -> io::Result<()> {
+pub(crate) fn prepare_work_folder(work: &Path) -> io::Result<()> {
     match std::fs::create_dir(work) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
             match std::fs::remove_dir_all(work.join("work")) {

@@ -91,9 +91,8 @@ fn is_private(path: &Path) -> bool {
 
 /// Home, and the folder above each other hidden path. None lies below another.
 fn veiled_folders(mask: &Mask, spec: &Spec) -> Vec<PathBuf> {
-    let visible = mask.hidden().filter(|path| !is_private(path));
-    let parents =
-        visible.filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()).map(Path::to_owned));
+    let visible: BTreeSet<&Path> = mask.hidden().filter(|path| !is_private(path)).filter_map(Path::parent).collect();
+    let parents = visible.iter().filter_map(|path| path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned));
     let candidates: BTreeSet<PathBuf> = parents.chain([resolve(&spec.home)]).collect();
     let mut folders: Vec<PathBuf> = Vec::new();
     for folder in candidates.into_iter().filter(|folder| folder.is_dir() && folder.parent().is_some()) {

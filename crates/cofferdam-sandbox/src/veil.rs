@@ -4,7 +4,8 @@
 //! exist yet. So the folder above is shown through an overlay whose top layer, the mask, holds a whiteout for each
 //! hidden name. The overlay also cuts off every socket below that folder.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::os::fd::AsFd;
@@ -22,12 +23,13 @@ pub(crate) struct Mask {
     folder: PathBuf,
     hidden: BTreeSet<PathBuf>,
     exposed: Vec<PathBuf>,
+    mirrored: RefCell<BTreeSet<PathBuf>>,
 }
 
 impl Mask {
     pub fn build(folder: PathBuf, spec: &Spec) -> Result<Self> {
         let exposed = spec.exposed.iter().filter_map(|path| fs::canonicalize(path).ok()).collect();
-        let mut mask = Self { folder, hidden: BTreeSet::new(), exposed };
+        let mut mask = Self { folder, hidden: BTreeSet::new(), exposed, mirrored: RefCell::default() };
         // In sorted order a folder comes before what it holds.
         for path in spellings_of(&spec.hidden) {
             if !mask.hides(&path) {
@@ -51,10 +53,13 @@ impl Mask {
 
     /// Makes `folder` exist inside even if the host lacks it. False if something else is in the way.
     pub fn mirror_folder(&self, folder: &Path) -> io::Result<bool> {
-        let mirror = self.mirror(folder);
-        if let Ok(existing) = fs::symlink_metadata(&mirror) {
-            return Ok(existing.is_dir());
+        if self.mirrored.borrow().contains(folder) {
+            return Ok(true);
         }
+        if self.hidden.contains(folder) {
+            return Ok(false);
+        }
+        let mirror = self.mirror(folder);
         let host = fs::symlink_metadata(folder).ok();
         let parent_is_ready = folder.parent().map_or(Ok(true), |parent| self.mirror_folder(parent))?;
         if !parent_is_ready || host.as_ref().is_some_and(|host| !host.is_dir()) {
@@ -62,6 +67,7 @@ impl Mask {
         }
         fs::create_dir(&mirror)?;
         host.map_or(Ok(()), |host| fs::set_permissions(&mirror, host.permissions()))?;
+        self.mirrored.borrow_mut().insert(folder.to_owned());
         Ok(true)
     }
 
@@ -119,19 +125,34 @@ impl Mask {
     }
 }
 
-/// Every real path that hiding these hides.
+/// Every real path that hiding these hides: each name itself, and what it leads to. A dotfile manager makes `~/.ssh` a
+/// link into another folder.
 pub fn spellings_of(hidden: &[PathBuf]) -> BTreeSet<PathBuf> {
-    hidden.iter().flat_map(|path| spellings(path)).collect()
+    // A hundred names lie in a handful of folders.
+    let mut parents = BTreeMap::new();
+    let mut spellings = BTreeSet::new();
+    for path in hidden {
+        let name = match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) => resolve_among(parent, &mut parents).join(name),
+            _ => path.to_owned(),
+        };
+        spellings.extend(fs::read_link(&name).map(|target| resolve(&name.with_file_name("").join(target))));
+        spellings.insert(name);
+    }
+    spellings
 }
 
-/// The name itself, and what it leads to: a dotfile manager makes `~/.ssh` a link into another folder.
-fn spellings(path: &Path) -> [PathBuf; 2] {
-    let name = match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolve(parent).join(name),
-        _ => path.to_owned(),
+/// Like [`resolve`], with one system call for each folder that is not in `known` yet.
+fn resolve_among<'a>(folder: &'a Path, known: &mut BTreeMap<&'a Path, PathBuf>) -> PathBuf {
+    if let Some(real) = known.get(folder) {
+        return real.clone();
+    }
+    let real = match (folder.parent(), folder.file_name()) {
+        (Some(parent), Some(name)) if !folder.is_symlink() => resolve_among(parent, known).join(name),
+        _ => resolve(folder),
     };
-    let target = fs::read_link(&name).map(|target| resolve(&name.with_file_name("").join(target)));
-    [target.unwrap_or_else(|_| name.clone()), name]
+    known.insert(folder, real.clone());
+    real
 }
 
 /// Follows the links in as much of `path` as exists.
