@@ -23,4 +23,4 @@ pub use path::RepoPath;
 pub use proposal::{Proposal, Proposed};
 pub use surroundings::{Branches, Surroundings, Uncommitted};
 pub use text::{count, printable};
-pub use verdict::{Action, Decision, Finding, Requirement, Verdict};
+pub use verdict::{Action, CommandRun, Decision, Finding, Requirement, Verdict};

@@ -105,6 +105,13 @@ pub struct Requirement {
     pub command: Option<String>,
 }
 
+/// A command that cofferdam itself ran, and how it ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub command: String,
+    pub status: i32,
+}
+
 /// The answer to an action, written for the agent that has to carry on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
@@ -119,6 +126,9 @@ pub struct Verdict {
     /// The ways forward, when the decision is not to allow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
+    /// For a reviewer: the command that made a refused change, and the rules' commands that its sandbox ran lately.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<CommandRun>,
 }
 
 impl Verdict {
@@ -135,6 +145,7 @@ impl Verdict {
             satisfied: Vec::new(),
             still_required: Vec::new(),
             options: Vec::new(),
+            evidence: Vec::new(),
         }
     }
 

@@ -40,11 +40,14 @@ pub(crate) async fn serve(client: TcpStream, endpoint: Endpoint, context: Arc<Co
 
 async fn carry(client: &TcpStream, endpoint: &Endpoint, rules: &Rules, context: &Arc<Context>) -> Result<(), Cut> {
     let mediator = || Mediator::new(endpoint.clone(), context.clone());
+    let reached = || (context.report)(crate::Event::Reached(endpoint.clone()));
     // Company proxies seldom open a tunnel to port 80. They want the requests themselves.
     if let Some(proxy) = rules.upstream_proxy(endpoint).filter(|_| endpoint.port == 80) {
+        reached();
         return Box::pin(mediator().through_proxy(client, proxy)).await;
     }
     let server = dial::endpoint(endpoint, rules).await?;
+    reached();
     let mut opening = Vec::new();
     tokio::select! {
         read = splice::read_more(client, &mut opening) => drop(read?),

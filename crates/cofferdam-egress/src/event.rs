@@ -12,6 +12,8 @@ pub enum Event {
     /// The latest settings are in force.
     Configured,
     Named(Host, Ipv4Addr),
+    /// A connection was made.
+    Reached(Endpoint),
     Refused(Refusal),
 }
 

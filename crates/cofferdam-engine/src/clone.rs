@@ -65,7 +65,7 @@ fn check_out(git: &GitDirs, folder: &Path) -> Result<()> {
     run(git_in(folder).args(["--work-tree=.", "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]))
 }
 
-fn git_in(folder: &Path) -> Command {
+pub(crate) fn git_in(folder: &Path) -> Command {
     let mut git = Command::new("git");
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
         git.env_remove(name);

@@ -26,6 +26,8 @@ pub(crate) struct About {
     pub scope: Vec<String>,
     /// The command that last wrote to it, without secrets.
     pub command: Option<String>,
+    /// How that command exited, if it did.
+    pub status: Option<i32>,
     /// The machine went down while it was mounted, and what had not reached the disk may be damaged.
     pub is_suspect: bool,
 }

@@ -1,4 +1,4 @@
-//! Clears away what is old and holds no work. A stage with a change in it is never removed: it stays on the list.
+//! Clears away what is old and holds no work. A change that is kept stays on the list until `[ledger] retain` ends.
 
 use std::fs;
 use std::path::Path;
@@ -15,7 +15,8 @@ const UNUSED_SANDBOX: Duration = DAY.saturating_mul(30);
 
 impl Workspace {
     pub(crate) fn sweep(&self) -> Result<()> {
-        self.sandboxes().iter().try_for_each(Sandbox::sweep)
+        self.sandboxes().iter().try_for_each(Sandbox::sweep)?;
+        self.prune_if_due()
     }
 }
 

@@ -1,13 +1,13 @@
 //! Lands the inverse of a landing. What the user has edited since is merged, as in any landing.
 
-use cofferdam_core::{Action, ChangeSet};
+use cofferdam_core::{Action, ChangeSet, count};
 use cofferdam_gate::Occasion;
 use cofferdam_ledger::{Landing, LedgerError};
 use cofferdam_stage::git::Repository;
-use cofferdam_stage::{Base, Extras, Plan, Staged};
+use cofferdam_stage::{Extras, Inverse, Plan};
 
 use crate::judge::Case;
-use crate::land::{Receipt, entry_for, retrying};
+use crate::land::{Receipt, WorkspaceLock, entry_for, retrying};
 use crate::workspace::new_id;
 use crate::{EngineError, Judged, Result, Workspace};
 
@@ -16,19 +16,28 @@ impl Workspace {
     pub fn undo(&self, id: Option<&str>) -> Result<Judged> {
         let held = self.lock()?;
         let landing = self.landing_to_undo(id)?;
-        let inverse = landing.changes.iter().map(|change| Staged {
-            path: change.path.clone(),
-            base: Base::Known(change.after.clone()),
-            after: change.before.clone(),
-            ignored: change.ignored,
-        });
-        let mut inverse: Vec<Staged> = inverse.collect();
-        inverse.sort_by(|a, b| a.path.cmp(&b.path));
+        self.take_back(&held, format!("{}: {}", landing.id, landing.summary), &[landing])
+    }
+
+    /// Takes back every landing after `id`, all or none.
+    pub fn undo_to(&self, id: &str) -> Result<Judged> {
+        let held = self.lock()?;
+        let landings = self.ledger()?.undoable_after(id)?;
+        if landings.is_empty() {
+            return Err(EngineError::NothingToUndo);
+        }
+        self.take_back(&held, format!("{} after {id}", count(landings.len() as u64, "landing")), &landings)
+    }
+
+    /// `landings` come newest first.
+    fn take_back(&self, held: &WorkspaceLock, summary: String, landings: &[Landing]) -> Result<Judged> {
+        let inverse = Inverse::of(landings.iter().flat_map(|landing| &landing.changes), &self.layout, &self.store)?;
         let (bed, own_id) = (self.bed()?, new_id());
 
         retrying(|| {
             let repository = Repository::new(&self.layout, &self.store);
-            let plan = Plan::new(&inverse, &[], &bed.destination(&self.store), &repository)?;
+            let mut plan = Plan::new(&inverse.staged, &[], &bed.destination(&self.store), &repository)?;
+            plan.set.conflicts.extend(inverse.conflicts.iter().cloned());
             let case = Case {
                 workspace: self,
                 policy: self.policy()?,
@@ -40,7 +49,7 @@ impl Workspace {
             };
             let conflicts = ChangeSet { conflicts: plan.set.conflicts.clone(), ..ChangeSet::default() };
             let mut verdict = case.judge(own_id.clone(), &conflicts)?;
-            verdict.action = Action::new("undo", format!("{}: {}", landing.id, landing.summary));
+            verdict.action = Action::new("undo", &summary);
             verdict.satisfied.retain(|rule| rule == "merge-conflict");
             for finding in &mut verdict.findings {
                 finding.instead = "Undo the later landings first, or take this change back by hand".to_owned();
@@ -49,8 +58,9 @@ impl Workspace {
             let mut notices = Vec::new();
             if verdict.allows() {
                 let entry = entry_for(&verdict, &plan, None, &self.layout).unwrap_or_default();
-                let entry = Landing { id: own_id.clone(), undoes: vec![landing.id.clone()], ..entry };
-                notices = self.land(&held, &plan, &Extras::default(), &bed, Receipt::new(Some(entry), None), None)?;
+                let entry =
+                    Landing { id: own_id.clone(), undoes: landings.iter().map(|it| it.id.clone()).collect(), ..entry };
+                notices = self.land(held, &plan, &Extras::default(), &bed, Receipt::new(Some(entry), None), None)?;
             }
             Ok(Judged { verdict, set: plan.set, notices })
         })

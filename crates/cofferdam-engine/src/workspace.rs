@@ -112,6 +112,11 @@ impl Workspace {
         Ok(self.layout.relative(&plain))
     }
 
+    /// A place in the state folder, which only the user can read and no sandbox can see.
+    pub fn private_file(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
     pub fn store(&self) -> &Store {
         &self.store
     }

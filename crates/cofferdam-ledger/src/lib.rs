@@ -11,6 +11,7 @@ mod landings;
 mod ledger;
 mod pruning;
 mod refusals;
+mod remarks;
 mod rulings;
 mod schema;
 #[cfg(test)]
@@ -23,5 +24,6 @@ pub use escalations::{Escalation, Place, State};
 pub use events::{Event, Filter};
 pub use landings::Landing;
 pub use ledger::{Ledger, now};
+pub use remarks::Comment;
 pub use rulings::{Answer, Grant, Ruling};
 pub use verdicts::Context;

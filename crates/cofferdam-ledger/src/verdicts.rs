@@ -1,4 +1,4 @@
-use cofferdam_core::{Decision, RepoPath, Verdict};
+use cofferdam_core::{Change, Decision, RepoPath, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::events::Label;
@@ -18,6 +18,9 @@ pub struct Context {
     /// What the user had last asked of the agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
+    /// The work was leaving the agent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub handover: bool,
 }
 
 impl Context {
@@ -35,17 +38,25 @@ impl Context {
 struct Body<'a> {
     verdict: &'a Verdict,
     context: &'a Context,
+    #[serde(skip_serializing_if = "<[Change]>::is_empty")]
+    changes: &'a [Change],
 }
 
 impl Ledger {
     pub fn record_verdict(&self, verdict: &Verdict, context: &Context) -> Result<()> {
+        self.record_edit(verdict, context, &[])
+    }
+
+    /// For a verdict that lets a harness's own tool make `changes`, of which no landing will tell.
+    pub fn record_edit(&self, verdict: &Verdict, context: &Context, changes: &[Change]) -> Result<()> {
         let mut labels = labels_of(verdict, context);
+        labels.extend(changes.iter().map(|change| Label::Path(&change.path)));
         labels.extend((!verdict.allows()).then_some(Label::Decision(verdict.decision)));
         let is_observed = verdict.findings.iter().any(|finding| finding.decision == Decision::Observe);
         labels.extend(is_observed.then_some(Label::Decision(Decision::Observe)));
         let file = RepoPath::from(verdict.action.summary.as_str());
         labels.extend(["write", "read"].contains(&verdict.action.kind.as_str()).then_some(Label::Path(&file)));
-        let body = Body { verdict, context };
+        let body = Body { verdict, context, changes };
         self.with(|connection| append_labelled(connection, "verdict", &verdict.id, &body, &labels).map(drop))
     }
 }

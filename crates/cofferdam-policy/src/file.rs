@@ -10,7 +10,9 @@ use toml::Spanned;
 use crate::error::{shown, suggestion};
 use crate::layer::Layer;
 use crate::read::MAX_SIZE;
-use crate::sections::{auto, classifier, credentials, enforcement, git, hooks, network, permissions, rules, sandbox};
+use crate::sections::{
+    auto, classifier, credentials, enforcement, git, hooks, ledger, network, notify, permissions, rules, sandbox,
+};
 use crate::values::Release;
 use crate::{Enforcement, Policy, PolicyError, Result, Rule};
 
@@ -24,6 +26,8 @@ pub(crate) struct Keys {
     min_version: Option<Release>,
     pub enforcement: Option<Enforcement>,
     pub sandbox: sandbox::Keys,
+    pub ledger: ledger::Keys,
+    notify: notify::Keys,
     pub network: network::Keys,
     pub git: git::Keys,
     pub credential: Vec<credentials::Keys>,
@@ -74,6 +78,8 @@ impl PolicyFile {
     pub fn apply(&self, policy: &mut Policy, layer: &mut Layer<'_>) {
         enforcement::apply(self.keys.enforcement, policy, layer);
         self.keys.sandbox.apply(&mut policy.sandbox, layer);
+        self.keys.ledger.apply(&mut policy.retention, layer);
+        self.keys.notify.apply(policy, layer);
         self.keys.network.apply(&mut policy.network, layer);
         policy.notices.extend(self.keys.network.notices());
         credentials::apply(&self.keys.credential, policy, layer);

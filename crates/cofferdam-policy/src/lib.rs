@@ -31,6 +31,7 @@ pub use sections::credentials::{Credential, CredentialSource};
 pub use sections::enforcement::Enforcement;
 pub use sections::git::GitPolicy;
 pub use sections::hooks::{Hook, HookEvent};
+pub use sections::ledger::Retention;
 pub use sections::network::NetworkPolicy;
 pub use sections::permissions::Permissions;
 pub use sections::rules::{At, BUILT_IN_RULES, Example, Rule, RuleKind};

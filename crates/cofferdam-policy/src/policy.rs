@@ -6,6 +6,7 @@ use cofferdam_core::count;
 use crate::file::{Keys, PolicyFile};
 use crate::layer::{Layer, Take};
 use crate::read::{Links, read};
+use crate::sections::ledger::Retention;
 use crate::sections::{classifier, hooks};
 use crate::{
     AutoPolicy, Classifier, Credential, Enforcement, GitPolicy, Hook, NetworkPolicy, PROJECT_FILE, Permissions,
@@ -17,6 +18,9 @@ use crate::{
 pub struct Policy {
     pub enforcement: Enforcement,
     pub sandbox: SandboxPolicy,
+    pub retention: Retention,
+    /// Each is a program and its arguments, to run on the host when something starts to wait for a person.
+    pub notify: Vec<Vec<String>>,
     pub network: NetworkPolicy,
     pub credentials: Vec<Credential>,
     pub git: GitPolicy,

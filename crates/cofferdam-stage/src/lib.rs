@@ -1,11 +1,13 @@
 //! Seals staged writes and lands them whole.
 
 mod classify;
+mod collect;
 mod copy;
 pub mod document;
 mod error;
 mod folder;
 pub mod git;
+mod inverse;
 mod landing;
 mod layout;
 mod merge;
@@ -22,6 +24,7 @@ pub use classify::is_artefact_name;
 pub use copy::copy_tree;
 pub use error::{Result, StageError};
 pub use folder::Folder;
+pub use inverse::Inverse;
 pub use landing::{Extras, Landed, Landing};
 pub use layout::{GitDirs, Layout};
 pub use overlay::{Activity, Artefacts, Ground, HostEdit, Inventory, Mirror, Sealed, Stage, StageLock};

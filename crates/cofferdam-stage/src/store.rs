@@ -70,8 +70,13 @@ impl Store {
         self.folder.join(digest.to_string())
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     fn holds(&self, digest: &Digest, size: u64) -> bool {
-        fs::metadata(self.path(digest)).is_ok_and(|stored| stored.len() == size)
+        let path = self.path(digest);
+        fs::metadata(&path).is_ok_and(|stored| stored.len() == size && self.renew(&path, &stored))
     }
 
     fn write(&self, fill: impl FnOnce(&mut File) -> io::Result<Digest>) -> io::Result<Digest> {

@@ -4,7 +4,7 @@ use clap::{Args, Parser, Subcommand};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
 
-use crate::commands::{decide, network, relay, review, rules, run, sandbox, staged};
+use crate::commands::{decide, network, outcomes, relay, review, rules, run, sandbox, serve, staged, traces};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,6 +38,9 @@ pub enum Command {
     Undo {
         /// The landing's id [default: the last that changed more than artefacts]
         id: Option<String>,
+        /// Take back every landing after this one
+        #[arg(long, value_name = "ID", conflicts_with = "id")]
+        to: Option<String>,
         #[command(flatten)]
         format: Format,
     },
@@ -56,6 +59,16 @@ pub enum Command {
     /// Look at the policy
     #[command(subcommand)]
     Rules(rules::Command),
+    /// Show verdicts, landings and rulings
+    Log(traces::LogArgs),
+    /// Name the command and the prompt behind a line
+    Blame(traces::BlameArgs),
+    /// Measure rework, and name the rules that need attention
+    Stats(outcomes::StatsArgs),
+    /// Say what this branch was checked with, for its pull request
+    Receipt(outcomes::ReceiptArgs),
+    /// Serve the review page
+    Serve(serve::Args),
     /// List, stop, pause, fork and remove sandboxes
     Sandbox(sandbox::Args),
     /// Allow, deny and list the hosts that sandboxes may reach

@@ -4,6 +4,7 @@ mod change;
 mod classifier;
 mod hooks;
 mod listing;
+mod record;
 mod surroundings;
 mod unsandboxed;
 
@@ -62,10 +63,12 @@ struct Subject {
 impl Workspace {
     /// Gives and records the verdict on an action. Hooks run; the action doesn't.
     pub fn decide(&self, proposal: &Proposal) -> Result<Decided> {
-        let decided = self.hear(proposal, |hearing| hearing.decide())?;
-        let is_shell = matches!(proposal.action, Proposed::Shell { .. });
-        self.record(&decided.verdict, None, is_shell.then_some(&decided.verdict.action.summary))?;
-        Ok(decided)
+        self.hear(proposal, |hearing| hearing.decide(true))
+    }
+
+    /// Like [`decide`](Self::decide), for a question that is only supposed: nobody is asked, and no approval is used up.
+    pub fn explain(&self, proposal: &Proposal) -> Result<Decided> {
+        self.hear(proposal, |hearing| hearing.decide(false))
     }
 
     /// Runs the post-tool hooks on an action that has been carried out, and returns what they want the agent to know.
@@ -90,7 +93,7 @@ impl Hearing<'_> {
         Ok(Subject { reading: self.gate.read(action, &paths), written })
     }
 
-    fn decide(&self) -> Result<Decided> {
+    fn decide(&self, is_meant: bool) -> Result<Decided> {
         let mut subject = self.read(self.proposal.action.clone())?;
         let mut stages = vec![Stage { name: "permissions", ruling: self.gate.permissions(&subject.reading) }];
         let is_open = |stages: &[Stage]| !stages.iter().any(|stage| stage.ruling.is_final());
@@ -113,8 +116,12 @@ impl Hearing<'_> {
             host_command = self.gate.unsandboxed(reading, &mut ruling);
             stages.push(Stage { name: "sandbox", ruling });
         }
-        let verdict = Verdict { satisfied, ..self.verdict(&subject, &stages) };
-        let host_command = host_command.filter(|_| verdict.findings.is_empty());
+        let mut verdict = Verdict { satisfied, ..self.verdict(&subject, &stages) };
+        if is_meant {
+            notes.extend(self.put_on_record(&mut verdict, reading.action(), written.as_ref())?);
+        }
+        let host_command =
+            host_command.filter(|_| verdict.findings.iter().all(|finding| finding.approved_by.is_some()));
         Ok(Decided {
             rewritten: Some(reading.action()).filter(|action| **action != self.proposal.action).cloned(),
             host_command: host_command.map(|words| self.workspace.with_host_program(words)).transpose()?,

@@ -133,9 +133,14 @@ impl Connection {
 
     /// A keeper that is gone has none to tell of.
     pub fn refusals(&self) -> Vec<Refusal> {
+        self.traffic().0
+    }
+
+    /// The refusals, and the hosts that were reached since the last command ended.
+    pub fn traffic(&self) -> (Vec<Refusal>, Vec<String>) {
         match self.ask(&Request::Refusals, &[]) {
-            Ok(Some((Reply::Refusals(refusals), _))) => refusals,
-            _ => Vec::new(),
+            Ok(Some((Reply::Traffic { refusals, contacts }, _))) => (refusals, contacts),
+            _ => Default::default(),
         }
     }
 

@@ -39,7 +39,10 @@ pub(super) enum Reply {
     Tenure(Option<Occupancy>),
     Presence(Presence),
     Done,
-    Refusals(Vec<Refusal>),
+    Traffic {
+        refusals: Vec<Refusal>,
+        contacts: Vec<String>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -206,7 +206,8 @@ impl Keeper<'_> {
             }
             Request::Refusals => {
                 let enclosure = self.enclosure.as_ref().map(|(enclosure, _)| enclosure);
-                channel.send(&Reply::Refusals(self.gateway.refusals(number, enclosure)))
+                let refusals = self.gateway.refusals(number, enclosure);
+                channel.send(&Reply::Traffic { refusals, contacts: Vec::from_iter(self.gateway.take_contacts(number)) })
             }
             Request::Presence => channel.send(&Reply::Presence(self.presence())),
         };

@@ -152,7 +152,10 @@ impl Staging<'_> {
     pub(crate) fn context(&self, purpose: Purpose<'_>) -> Context {
         match purpose.approval {
             Some(approval) => approval.escalation.context.clone(),
-            None => self.sandbox.workspace.context(Some(&self.sandbox.name), purpose.command),
+            None => Context {
+                handover: purpose.occasion == Occasion::Handover,
+                ..self.sandbox.workspace.context(Some(&self.sandbox.name), purpose.command)
+            },
         }
     }
 }

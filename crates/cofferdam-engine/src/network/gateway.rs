@@ -1,6 +1,6 @@
 //! The keeper's part: it holds the settings, has a proxy running when one is needed, and gathers the refusals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -21,6 +21,7 @@ use crate::error::Doing;
 const MOST_REFUSALS: usize = 20;
 /// More than the tripwire holds, so that none is left over for the next command.
 const MOST_ATTEMPTS_AT_ONCE: usize = 1024;
+const MOST_CONTACTS: usize = 200;
 /// After this many, the network stays closed until the next command.
 const MOST_FAILURES: u32 = 5;
 
@@ -32,6 +33,8 @@ pub(crate) struct Gateway {
     visits: BTreeMap<u64, Visit>,
     /// What background processes were refused between commands.
     unclaimed: Vec<Refusal>,
+    /// The hosts that were connected to, and that no command has taken for the ledger yet.
+    contacts: BTreeSet<String>,
     proxy: Option<RunningProxy>,
     failures: u32,
     names: Names,
@@ -76,6 +79,11 @@ impl Gateway {
             Some(visit) => visit.refusals.clone(),
             None => self.visits.values().flat_map(|visit| &visit.refusals).chain(&self.unclaimed).cloned().collect(),
         }
+    }
+
+    /// Only a command that is being waited for gets them, since only that one writes them down.
+    pub fn take_contacts(&mut self, client: u64) -> BTreeSet<String> {
+        if self.visits.contains_key(&client) { std::mem::take(&mut self.contacts) } else { BTreeSet::new() }
     }
 
     /// When one of these is readable, [`attend`](Self::attend) has work.
@@ -153,7 +161,10 @@ impl Gateway {
         let talked = talk(&mut proxy, &mut |event| match event {
             Event::Named(host, address) => drop(self.names.add(host, address)),
             Event::Refused(refusal) => self.note(refusal),
-            Event::Configured => {}
+            Event::Reached(endpoint) if self.contacts.len() < MOST_CONTACTS => {
+                self.contacts.insert(endpoint.to_string());
+            }
+            Event::Reached(_) | Event::Configured => {}
         });
         match talked {
             Ok(()) => self.proxy = Some(proxy),

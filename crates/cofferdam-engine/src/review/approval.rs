@@ -63,7 +63,7 @@ impl Workspace {
 impl Approval {
     fn land(&self, id: &str, workspace: &Workspace) -> Result<Judged> {
         let landed = workspace.stage_of(&self.escalation)?.map(|staging| {
-            let occasion = if self.exhibit.is_handover { Occasion::Handover } else { Occasion::Write };
+            let occasion = if self.escalation.context.handover { Occasion::Handover } else { Occasion::Write };
             let command = self.escalation.context.command.as_deref();
             let purpose = Purpose { approval: Some(self), ..Purpose::new(id, occasion, command) };
             let warnings = staging.warnings()?;

@@ -29,8 +29,9 @@ pub struct Dossier {
 
 impl Workspace {
     pub fn dossier(&self, escalation: Escalation) -> Result<Dossier> {
-        let Exhibit { set, branch, .. } = Exhibit::load(&escalation.exhibit, &self.store)?;
+        let Exhibit { set, branch, in_full, .. } = Exhibit::load(&escalation.exhibit, &self.store)?;
         let mut effects = set.beyond_the_patch();
+        effects.extend(in_full);
         let mut text = Vec::new();
         for changes in parts(&set) {
             let mut shown = Vec::new();
@@ -41,6 +42,10 @@ impl Workspace {
         }
         let effects = effects.iter().map(|line| redact(line).into_owned()).collect();
         Ok(Dossier { escalation, branch, patch: redact(&String::from_utf8_lossy(&text)).into_owned(), effects })
+    }
+
+    pub(crate) fn judged_change(&self, escalation: &Escalation) -> Result<ChangeSet> {
+        Ok(Exhibit::load(&escalation.exhibit, &self.store)?.set)
     }
 
     fn fit_to_show(&self, change: &Change, effects: &mut Vec<String>) -> Result<Option<Change>> {

@@ -15,8 +15,9 @@ pub(super) struct Exhibit {
     pub set: ChangeSet,
     /// As it was sealed.
     pub staged: Vec<Staged>,
-    pub is_handover: bool,
     pub branch: Option<String>,
+    /// Of an action, what its summary leaves out.
+    pub in_full: Option<String>,
 }
 
 impl Exhibit {

@@ -3,15 +3,18 @@
 //! The ledger holds how each one stands, and the store what was judged. A stage that was refused also gets a mark,
 //! which goes when the stage lands or is discarded.
 
+mod actions;
 mod approval;
 mod dossier;
 mod exhibit;
 mod notes;
+mod notify;
 mod referral;
 
 use cofferdam_ledger::now;
 pub use cofferdam_ledger::{Answer, Context, Escalation, Grant, Place, Ruling, State};
 
+pub(crate) use self::actions::Sight;
 pub(crate) use self::approval::Approval;
 pub use self::approval::{Approved, Widening};
 pub use self::dossier::Dossier;
@@ -72,10 +75,11 @@ impl Workspace {
         if let Some(firm) = escalation.verdict.objections().find(|finding| finding.firm) {
             return Err(EngineError::Refused(format!("no approval can lift `{}`. {}", firm.rule, firm.instead)));
         }
-        match self.ledger()?.request(id, &why)? {
-            Some(requested) => Ok(requested),
-            None => Err(settled(&self.escalation(id)?)),
+        let Some(requested) = self.ledger()?.request(id, &why)? else { return Err(settled(&self.escalation(id)?)) };
+        if escalation.state != State::Waiting {
+            self.notify(&requested)?;
         }
+        Ok(requested)
     }
 
     /// A kept change stays, so that the agent can repair it. `drift` marks the note as being about the design.

@@ -3,11 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use cofferdam_core::{ChangeSet, Decision, Digest, Finding, Verdict};
-use cofferdam_gate::Occasion;
-use cofferdam_ledger::{Context, Escalation, Grant, Place, State, now};
+use cofferdam_core::{ChangeSet, CommandRun, Decision, Digest, Finding, Verdict};
+use cofferdam_ledger::{Context, Escalation, Filter, Grant, Place, State, now};
 
-use super::approval::has_seen_all;
 use super::exhibit::{Exhibit, fingerprint, work};
 use crate::error::Doing;
 use crate::land::Purpose;
@@ -17,6 +15,8 @@ use crate::{Result, Staging, Workspace};
 
 /// In a stage: an empty file for each state of it that was refused.
 const MARKS: &str = "refused";
+const RECENT_EVENTS: i64 = 200;
+const RECENT_RUNS: usize = 20;
 
 impl Staging<'_> {
     pub(crate) fn refer(
@@ -39,16 +39,34 @@ impl Staging<'_> {
         }
         self.answer_to(&verdict.id);
         verdict.options = self.ways_forward(verdict);
+        verdict.evidence = self.recent_runs()?;
         let exhibit = Exhibit {
             set: set.clone(),
             staged: snapshot.sealed.staged.clone(),
-            is_handover: purpose.occasion == Occasion::Handover,
             branch: purpose.branch.map(str::to_owned),
+            in_full: None,
         };
         let outcome: Vec<_> = work(&exhibit.staged, &snapshot.bed.layout).map(|it| (&it.path, &it.after)).collect();
         let subject = fingerprint(&(outcome, purpose.branch))?;
         self.mark(&subject)?;
         workspace.escalate(verdict, self.place(), subject, &exhibit, context)
+    }
+
+    /// The last run of each command, newest first.
+    fn recent_runs(&self) -> Result<Vec<CommandRun>> {
+        let (about, ledger) = (self.about()?, self.sandbox.workspace.ledger()?);
+        let mut runs =
+            Vec::from_iter(about.command.zip(about.status).map(|(command, status)| CommandRun { command, status }));
+        let after = Some(ledger.head()? - RECENT_EVENTS);
+        let events =
+            ledger.latest(&Filter { kind: Some("evidence".to_owned()), after, ..Filter::default() }, RECENT_RUNS)?;
+        let own = events.iter().rev().filter(|event| event.body["sandbox"] == self.sandbox.name.as_str());
+        for run in own.filter_map(|event| event.part::<CommandRun>("")) {
+            if runs.iter().all(|later| later.command != run.command) {
+                runs.push(run);
+            }
+        }
+        Ok(runs)
     }
 
     fn ways_forward(&self, verdict: &Verdict) -> Vec<String> {
@@ -63,7 +81,7 @@ impl Staging<'_> {
         options
     }
 
-    fn place(&self) -> Place {
+    pub(crate) fn place(&self) -> Place {
         Place::Stage { sandbox: self.sandbox.name.clone(), transaction: self.id.clone() }
     }
 
@@ -92,25 +110,7 @@ impl Staging<'_> {
 }
 
 impl Workspace {
-    /// An approval lets exactly these moves through to this remote, once.
-    pub(crate) fn refer_push(&self, verdict: &mut Verdict, remote: &str, set: ChangeSet) -> Result<()> {
-        if verdict.allows() {
-            return Ok(());
-        }
-        let subject = fingerprint(&(remote, &set.git.refs))?;
-        let pass = self.ledger()?.take_pass(&subject, |approved| has_seen_all(approved, verdict))?;
-        if let Some(ruling) = pass.and_then(|approved| approved.ruling) {
-            verdict.lift(|_| Some(&ruling.by));
-        }
-        if verdict.allows() {
-            return Ok(());
-        }
-        verdict.options = ways_to_a_person(verdict);
-        let exhibit = Exhibit { set, is_handover: true, ..Exhibit::default() };
-        self.escalate(verdict, Place::Action, subject, &exhibit, Context::default())
-    }
-
-    fn apply_grants(&self, verdict: &mut Verdict, context: &Context) -> Result<()> {
+    pub(super) fn apply_grants(&self, verdict: &mut Verdict, context: &Context) -> Result<()> {
         if let Some(session) = context.session_or_sandbox().filter(|_| !verdict.allows()) {
             let grants = self.ledger()?.grants(session)?;
             verdict.lift(|finding| grants.iter().find(|grant| covers(grant, finding)).map(|grant| grant.by.as_str()));
@@ -118,7 +118,7 @@ impl Workspace {
         Ok(())
     }
 
-    fn escalate(
+    pub(super) fn escalate(
         &self,
         verdict: &mut Verdict,
         place: Place,
@@ -132,11 +132,12 @@ impl Workspace {
             verdict.options.insert(0, format!("{} has rejected exactly this before{note}", ruling.by));
         }
         let is_waiting = verdict.decision == Decision::Escalate;
-        ledger.open_escalation(Escalation {
+        let asked = is_waiting.then(now);
+        let standing = ledger.open_escalation(Escalation {
             id: verdict.id.clone(),
             state: if is_waiting { State::Waiting } else { State::Blocked },
             since: now(),
-            asked: is_waiting.then(now),
+            asked,
             place,
             subject,
             exhibit: exhibit.save(&self.store)?,
@@ -145,7 +146,7 @@ impl Workspace {
             why: None,
             ruling: None,
         })?;
-        Ok(())
+        if is_waiting && standing.asked == asked { self.notify(&standing) } else { Ok(()) }
     }
 }
 
@@ -153,7 +154,7 @@ fn covers(grant: &Grant, finding: &Finding) -> bool {
     grant.rule == finding.rule && finding.path.as_ref().is_some_and(|path| path.starts_with(&grant.path))
 }
 
-fn ways_to_a_person(verdict: &Verdict) -> Vec<String> {
+pub(super) fn ways_to_a_person(verdict: &Verdict) -> Vec<String> {
     let id = &verdict.id;
     match verdict.decision {
         _ if verdict.objections().any(|finding| finding.firm) => Vec::new(),

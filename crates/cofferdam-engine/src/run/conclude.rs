@@ -52,7 +52,8 @@ impl Staging<'_> {
         let snapshot = self.snapshot(&lock)?;
         let is_known = self.about()?.command.is_some();
         if !is_known || self.id.is_some() || snapshot.sealed.is_news {
-            self.amend_about(&lock, |about| about.command = Some(command.clone()))?;
+            let status = if let Ending::Exited(status) = report.ending { Some(status) } else { None };
+            self.amend_about(&lock, |about| (about.command, about.status) = (Some(command.clone()), status))?;
         }
         drop(lock);
 

@@ -109,8 +109,13 @@ impl Sandbox<'_> {
             }
         })?;
         let outcome = entered.running.wait(options.timeout)?;
-        let refusals = entered.keeper.refusals();
+        let (refusals, contacts) = entered.keeper.traffic();
         let mut report = entered.conclude(outcome, staging, options)?;
+        if !contacts.is_empty()
+            && let Err(error) = self.record_contacts(&contacts, &options.command_line())
+        {
+            report.notices.push(error.to_string());
+        }
         if !refusals.is_empty() {
             let context = self.workspace.context(Some(&self.name), Some(&options.command_line()));
             // The command's own outcome stands, whatever becomes of the record.

@@ -1,5 +1,19 @@
-//! What the ledger can tell afterwards.
+//! What the ledger can tell afterwards, and how long it keeps it.
 
+mod blame;
+mod comments;
+mod history;
+mod log;
+mod receipt;
+mod retention;
+mod stats;
 mod time;
 
-pub use self::time::{ago, span};
+pub use cofferdam_ledger::{Event, Filter, Soundness, now};
+
+pub use self::blame::{Blame, Origin};
+pub use self::log::{Tone, Trace};
+pub use self::receipt::{Exception, Receipt};
+pub use self::retention::Pruned;
+pub use self::stats::{Attention, Figure, RuleStats, Share, Stats, Tally};
+pub use self::time::{ago, milliseconds, span, timestamp};

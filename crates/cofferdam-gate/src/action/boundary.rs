@@ -8,8 +8,10 @@ use super::files::{Access, Touch};
 use super::site::{Zone, below};
 use super::{ActionGate, Reading, Ruling, pattern};
 
-const PERSON_ONLY: &[&str] =
-    &["cofferdam approve|reject|trust|undo|uninstall|apply|review|init !--help", "cofferdam network allow !--help"];
+const PERSON_ONLY: &[&str] = &[
+    "cofferdam approve|reject|trust|undo|uninstall|apply|review|serve|init !--help",
+    "cofferdam network allow !--help",
+];
 
 impl ActionGate<'_> {
     pub(super) fn check_boundary(&self, reading: &Reading, index: usize, ruling: &mut Ruling) {

@@ -30,6 +30,7 @@ mod trees;
 pub use error::GitError;
 pub use ignores::Ignores;
 pub use land::GitPlan;
+pub(crate) use land::index::merge_indexes;
 pub use paths::{companions, is_internal, is_object};
 pub use pushed::Pushed;
 pub use refresh::StaleEntries;

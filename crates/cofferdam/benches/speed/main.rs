@@ -4,6 +4,7 @@
 mod bench;
 mod builds;
 mod decide;
+mod ledger;
 mod network;
 mod startup;
 
@@ -12,6 +13,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("builds", builds::measure),
     ("network", network::measure),
     ("decide", decide::measure),
+    ("ledger", ledger::measure),
 ];
 
 fn main() {

@@ -42,16 +42,24 @@ pub fn decide() -> Result<u8> {
     let proposal = proposal
         .map_err(anyhow::Error::msg)
         .context(r#"expected an action such as {"kind": "shell", "command": "ls"}"#)?;
-    answer(&proposal, true)
+    answer(&proposal, Workspace::decide, true)
 }
 
 pub fn explain(args: ExplainArgs) -> Result<u8> {
-    answer(&Proposal { prompt: args.prompt, ..Proposed::Shell { command: args.command }.into() }, args.format.json)
+    answer(
+        &Proposal { prompt: args.prompt, ..Proposed::Shell { command: args.command }.into() },
+        Workspace::explain,
+        args.format.json,
+    )
 }
 
-fn answer(proposal: &Proposal, as_json: bool) -> Result<u8> {
+fn answer(
+    proposal: &Proposal,
+    judge: fn(&Workspace, &Proposal) -> cofferdam_engine::Result<Decided>,
+    as_json: bool,
+) -> Result<u8> {
     let workspace = Workspace::open_to_judge(&proposal.cwd.clone().map_or_else(super::current_folder, Ok)?)?;
-    let decided = workspace.decide(proposal)?;
+    let decided = judge(&workspace, proposal)?;
     output::notices(&workspace.policy()?.notices);
     let Decided { verdict, rewritten, notes, host_command, .. } = &decided;
     if as_json {

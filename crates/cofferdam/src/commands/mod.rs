@@ -3,12 +3,15 @@
 pub mod decide;
 mod doctor;
 pub mod network;
+pub mod outcomes;
 pub mod relay;
 pub mod review;
 pub mod rules;
 pub mod run;
 pub mod sandbox;
+pub mod serve;
 pub mod staged;
+pub mod traces;
 mod trust;
 
 use std::path::PathBuf;
@@ -26,7 +29,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Check(args) => staged::check(&args),
         Command::Apply(args) => staged::apply(&args),
         Command::Discard(target) => staged::discard(&target),
-        Command::Undo { id, format } => staged::undo(id.as_deref(), format),
+        Command::Undo { id, to, format } => staged::undo(id.as_deref(), to.as_deref(), format),
         Command::Review(args) => review::review(&args),
         Command::Approve(args) => review::approve(args),
         Command::Reject(args) => review::reject(args),
@@ -34,6 +37,11 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Explain(args) => decide::explain(args),
         Command::Decide(_) => decide::decide(),
         Command::Rules(command) => rules::run(&command),
+        Command::Log(args) => traces::log(&args),
+        Command::Blame(args) => traces::blame(&args),
+        Command::Stats(args) => outcomes::stats(&args),
+        Command::Receipt(args) => outcomes::receipt(&args),
+        Command::Serve(args) => serve::run(&args),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
         Command::Trust { yes, format } => trust::run(yes, format),

@@ -12,7 +12,7 @@ use crate::args::Format;
 use crate::output::{self, changes, verdict};
 use crate::status;
 
-const LARGEST_PATCH: u64 = 1 << 30;
+const LARGEST_INPUT: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -74,7 +74,7 @@ pub fn diff(target: &Target) -> Result<u8> {
 pub fn check(args: &CheckArgs) -> Result<u8> {
     let judged = match (&args.base, &args.patch) {
         (Some(revision), _) => Workspace::open_to_judge(&current_folder()?)?.check_since(revision)?,
-        (_, Some(file)) => Workspace::open_to_judge(&current_folder()?)?.check_patch(&read_patch(file)?)?,
+        (_, Some(file)) => Workspace::open_to_judge(&current_folder()?)?.check_patch(&read_input(file)?)?,
         (None, None) => args.target.staging(&workspace()?)?.check()?,
     };
     report(&judged, args.target.format, "allowed:", |_| String::new())
@@ -87,8 +87,9 @@ pub fn apply(args: &ApplyArgs) -> Result<u8> {
     report(&judged, args.target.format, "landed:", |id| format!("; `cofferdam undo {id}` takes it back"))
 }
 
-pub fn undo(id: Option<&str>, format: Format) -> Result<u8> {
-    let judged = workspace()?.undo(id)?;
+pub fn undo(id: Option<&str>, to: Option<&str>, format: Format) -> Result<u8> {
+    let workspace = workspace()?;
+    let judged = to.map_or_else(|| workspace.undo(id), |to| workspace.undo_to(to))?;
     if !format.json && judged.verdict.allows() {
         output::print(&format!("undoing {}\n", printable(&judged.verdict.action.summary)))?;
     }
@@ -119,14 +120,14 @@ pub(super) fn report(judged: &Judged, format: Format, done: &str, afterword: imp
     Ok(status::of(verdict.decision))
 }
 
-fn read_patch(file: &Path) -> Result<Vec<u8>> {
+pub(super) fn read_input(file: &Path) -> Result<Vec<u8>> {
     let read = || {
         let source: Box<dyn Read> =
             if file == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
         let mut text = Vec::new();
-        source.take(LARGEST_PATCH + 1).read_to_end(&mut text).map(|_| text)
+        source.take(LARGEST_INPUT + 1).read_to_end(&mut text).map(|_| text)
     };
     let text = read().with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(text.len() as u64 <= LARGEST_PATCH, "the patch is larger than 1 GiB");
+    ensure!(text.len() as u64 <= LARGEST_INPUT, "{} is larger than 1 GiB", file.display());
     Ok(text)
 }

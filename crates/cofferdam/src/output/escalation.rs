@@ -21,7 +21,10 @@ pub fn whole(dossier: &Dossier) -> String {
     let Escalation { id, verdict, context, why, ruling, state, since, .. } = &dossier.escalation;
     let facts = [
         ("asked for", context.prompt.clone()),
-        ("command", context.command.clone()),
+        (
+            "command",
+            context.command.clone().filter(|command| verdict.evidence.iter().all(|run| run.command != *command)),
+        ),
         ("session", context.session_or_sandbox().map(str::to_owned)),
         ("branch", dossier.branch.clone()),
         ("reason", why.clone()),
@@ -29,9 +32,10 @@ pub fn whole(dossier: &Dossier) -> String {
         ("note", ruling.as_ref().and_then(|ruling| ruling.note.clone())),
     ];
     let facts = facts.into_iter().filter_map(|(label, text)| Some((label, text?)));
+    let runs = verdict.evidence.iter().map(|run| ("ran", format!("{}  (exit {})", run.command, run.status)));
     let effects = dossier.effects.iter().map(|effect| ("also", effect.clone()));
     let row = |(label, text): (&str, String)| format!("  {label:WIDEST_LABEL$}  {}\n", printable(&text));
-    let rows: String = facts.chain(effects).map(row).collect();
+    let rows: String = facts.chain(runs).chain(effects).map(row).collect();
     let summary = printable(&verdict.action.summary);
     let heading = format!("{YELLOW}{id}{YELLOW:#}  {BOLD}{summary}{BOLD:#}  ({state}; refused {})", ago(*since));
     format!("{heading}\n{rows}\n{}", diagnostic::findings(verdict))

@@ -5,6 +5,9 @@ mod diagnostic;
 pub mod escalation;
 pub mod explanation;
 pub mod pager;
+pub mod receipt;
+pub mod stats;
+pub mod traces;
 pub mod verdict;
 
 use std::io::{self, IsTerminal, Write};
@@ -27,14 +30,16 @@ pub fn print(text: &str) -> io::Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
-    // JSON escapes only the controls below space, and a terminal acts on others too.
+    print(&(printable_json(serde_json::to_string_pretty(value)?) + "\n"))
+}
+
+/// JSON escapes only the controls below space, and a terminal acts on others too.
+fn printable_json(text: String) -> String {
     let escape = |c: char| match printable(c.encode_utf8(&mut [0; 4])) {
         std::borrow::Cow::Owned(_) if c != '\n' => format!("\\u{:04x}", u32::from(c)),
         _ => c.to_string(),
     };
-    let text = serde_json::to_string_pretty(value)?;
-    let text = if text.bytes().all(|byte| byte < 0x7f) { text } else { text.chars().map(escape).collect() };
-    print(&(text + "\n"))
+    if text.bytes().all(|byte| byte < 0x7f) { text } else { text.chars().map(escape).collect() }
 }
 
 pub fn tell(text: &str) {

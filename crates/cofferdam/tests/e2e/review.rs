@@ -1,5 +1,7 @@
 //! Escalations: who may land what, and what the agent hears of it.
 
+use serde_json::json;
+
 use crate::support::*;
 
 pub fn edit_ci(event: &str) -> String {
@@ -30,7 +32,11 @@ fn an_approval_lands_that_change_once_and_can_be_undone() {
     let id = shop.id_of(&format!("{}; mkdir dist; touch dist/app.js", edit_ci("push")), HELD);
     let again = shop.refused(&["apply", "--id", &id]);
     assert_eq!(shop.queue(), [id.as_str()]);
-    shop.cofferdam(&["review", &again]).says("protected-paths").says("+on: push").says("cofferdam approve");
+    shop.cofferdam(&["review", &again])
+        .says("protected-paths")
+        .says("+on: push")
+        .says("(exit 0)")
+        .says("cofferdam approve");
     shop.cofferdam(&["approve", &id]).says("approved by").ok();
     assert_eq!((shop.read(CI).as_str(), shop.exists("dist/app.js"), shop.queue().len()), ("on: push\n", true, 0));
     shop.cofferdam(&["approve", &again]).ends_with(2).says("was approved by");
@@ -172,4 +178,44 @@ fn on_a_terminal_review_asks_about_each() {
         .ok();
     assert_eq!((shop.exists(CI), shop.exists("CODEOWNERS"), shop.queue().len()), (true, false, 0));
     shop.transact("true").says("Ask the team");
+}
+
+impl Shop {
+    pub fn propose(&self, action: serde_json::Value) -> Done {
+        self.write("../action.json", action.to_string());
+        self.shell("cofferdam decide < ../action.json")
+    }
+}
+
+#[test]
+fn an_approved_command_passes_once_and_only_as_it_was_asked() {
+    let shop = Shop::new();
+    shop.user_policy("[permissions]\nask = ['Bash(make ship *)']\n");
+    let propose = |command: &str, folder: &str| {
+        shop.propose(json!({"kind": "shell", "command": command, "cwd": shop.path(folder)}))
+    };
+    let id = propose("make ship", "").ends_with(3).json()["id"].as_str().unwrap().to_owned();
+    shop.cofferdam(&["approve", &id]).says("to pass once").ok();
+    shop.cofferdam(&["explain", "make ship"]).ends_with(3);
+    assert!(shop.queue().is_empty());
+    propose("make ship TO=live", "").ends_with(3);
+    propose("make ship", "docs").ends_with(3);
+    propose("make ship", "").ok();
+    propose("make ship", "").ends_with(3);
+}
+
+#[test]
+fn a_file_tools_edit_is_reviewed_and_blamed_with_its_session_and_prompt() {
+    let shop = Shop::new();
+    let edit = |session: &str| {
+        shop.propose(
+            json!({"kind": "write", "path": CI, "content": "on: push\n", "session": session, "prompt": "Set up CI"}),
+        )
+    };
+    let id = edit("one").ends_with(3).json()["id"].as_str().unwrap().to_owned();
+    shop.cofferdam(&["review", &id]).says("+on: push").says("Set up CI");
+    shop.cofferdam(&["approve", &id, "--widen", "--note", "Go ahead"]).ok();
+    edit("one").says("Go ahead").ok();
+    shop.write(CI, "on: push\n");
+    shop.cofferdam(&["blame", &format!("{CI}:1")]).says("Set up CI").says("a file tool");
 }

@@ -17,6 +17,7 @@ use tempfile::TempDir;
 use super::mirror::tips;
 use crate::error::Doing;
 use crate::judge::Case;
+use crate::review::Sight;
 use crate::workspace::new_id;
 use crate::{EngineError, Result, Workspace};
 
@@ -55,7 +56,8 @@ impl Workspace {
         let findings = judged.findings.into_iter().chain(objections(&pushed.forced, policy)?).collect();
         let mut verdict = Verdict::new(judged.id, Action::new("push", summary), findings);
         verdict.satisfied = judged.satisfied;
-        self.refer_push(&mut verdict, remote, set)?;
+        let sight = Sight { action: None, changes: Some(&set) };
+        self.refer_action(&mut verdict, &(remote, &set.git.refs), sight, &self.context(None, None))?;
         Ok(verdict)
     }
 

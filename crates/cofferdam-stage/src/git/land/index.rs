@@ -14,7 +14,9 @@ use crate::git::checkout::Checkout;
 use crate::git::index::{encode, is_racy, leaf, parse};
 use crate::git::objects::Objects;
 use crate::git::paths::is_safe_name;
-use crate::{Base, Result, StageError};
+use crate::git::settings::Settings;
+use crate::merge::Merged;
+use crate::{Base, Layout, Result, StageError, Store};
 
 /// The flags that mean something. The others only describe how an entry is stored or cached.
 const MEANT: Flags = Flags::STAGE_MASK.union(Flags::ASSUME_VALID).union(EXTENDED);
@@ -87,6 +89,25 @@ pub(super) fn is_as_at_base(draft: &Draft, place: &Place) -> Result<bool> {
     let (base, host) = (load(draft, Side::Base, &place.own, hash)?, load(draft, Side::Host, &place.own, hash)?);
     let (base, host) = (by_path(&base), by_path(&host));
     Ok(base.len() == host.len() && base.keys().all(|path| is_same(&base, &host, path)))
+}
+
+/// Repeats on the last of three stored indexes the step from the first to the second.
+pub(crate) fn merge_indexes(sides: [&cofferdam_core::Entry; 3], layout: &Layout, store: &Store) -> Result<Merged> {
+    let hash = Settings::load(layout.git.as_ref())?.hash();
+    let [base, after, host] = sides
+        .map(|side| parse(side.digest().map(|digest| store.read(digest)).transpose()?.as_deref(), hash, |_| Ok(None)));
+    let (base, after, host) = (base?, after?, host?);
+    let (base_paths, after_paths, mut merged) = (by_path(&base), by_path(&after), by_path(&host));
+    for path in base_paths.keys().chain(after_paths.keys()).filter(|path| !is_same(&base_paths, &after_paths, path)) {
+        if !is_same(&merged, &base_paths, path) && !is_same(&merged, &after_paths, path) {
+            return Ok(Merged::Conflict("was also changed in git's index meanwhile"));
+        }
+        match after_paths.get(path) {
+            Some(entries) => merged.insert(path, entries),
+            None => merged.remove(path),
+        };
+    }
+    Ok(Merged::Clean(Some(store.put_file(&encode(assemble(&merged, &host, |_, _| false))?, 0o644)?)))
 }
 
 fn load(draft: &Draft, side: Side, own: &RepoPath, hash: gix::hash::Kind) -> Result<State> {

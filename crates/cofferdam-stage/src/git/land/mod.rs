@@ -5,7 +5,7 @@ mod config;
 pub(super) mod draft;
 mod files;
 mod folders;
-mod index;
+pub(super) mod index;
 pub(super) mod logs;
 pub(super) mod objects;
 pub(super) mod place;

@@ -1,0 +1,118 @@
+//! `stats`, `receipt` and `[notify]`.
+
+use serde_json::{Value, json};
+
+use crate::review::{CI, edit_ci};
+use crate::support::*;
+
+impl Shop {
+    fn stats(&self) -> Value {
+        self.cofferdam(&["stats", "--json"]).ends_with(0).json()
+    }
+}
+
+fn share(figure: &Value) -> (u64, u64) {
+    (figure["part"].as_u64().unwrap(), figure["whole"].as_u64().unwrap())
+}
+
+#[test]
+fn a_figure_with_no_data_says_so() {
+    let shop = Shop::new();
+    assert_eq!(shop.cofferdam(&["stats"]).ok().matches("no data").count(), 8);
+    assert_eq!(shop.stats()["landings_undone"]["share"], Value::Null);
+}
+
+#[test]
+fn stats_count_rework() {
+    let shop = Shop::new();
+    let repaired = shop.id_of(BREAK_CART, BLOCKED);
+    shop.run(&["--amend", &repaired], "echo 'TOTAL = 1' > src/cart.py").ok();
+    shop.host("git commit -qam total; echo 'TOTAL = 2' > src/cart.py; git commit -qam 'Fix the total'");
+    shop.id_of("echo '{' > given-up.json", BLOCKED);
+    shop.transact("echo more >> README.md").ok();
+    shop.host("git commit -qam more; git revert --no-edit HEAD");
+    shop.transact("touch mistake").ok();
+    shop.cofferdam(&["undo"]).ok();
+    shop.cofferdam(&["reject", &shop.id_of(&edit_ci("push"), HELD), "--drift"]).ok();
+    shop.write("../comments.json", json!([{"body": "Wrong layer"}, {"body": "A typo", "drift": false}]).to_string());
+    shop.cofferdam(&["stats", "--import", "../comments.json"]).says("1 new comment").ok();
+    shop.cofferdam(&["stats", "--import", "../comments.json"]).says("0 new comments").ok();
+    shop.cofferdam(&["stats", "--import", "README.md"]).ends_with(2).says("expected a JSON array");
+
+    let stats = shop.stats();
+    let shares = ["blocks_resolved_alone", "landings_undone", "landings_reverted", "landings_fixed_later"];
+    assert_eq!(shares.map(|name| share(&stats[name])), [(1, 2), (1, 3), (1, 3), (1, 3)]);
+    assert_eq!(stats["drift"], json!({"rulings": 1, "tagged": 1, "imported": 1}));
+    assert!(stats["by_rule"]["syntax"]["blocked"] == 2 && stats["waiting"]["median_ms"].is_i64());
+}
+
+#[test]
+fn stats_name_the_rules_that_need_attention() {
+    let shop = Shop::new();
+    shop.user_policy("[[rule]]\nid = 'old-api'\nkind = 'protected-paths'\npaths = ['gone/**']\n");
+    for round in 0..5 {
+        shop.cofferdam(&["approve", &shop.id_of(&edit_ci(&format!("round{round}")), HELD)]).ok();
+    }
+    shop.host(&format!("{BREAK_CART}; git diff > ../change.patch; git checkout -q src"));
+    shop.host("for _ in $(seq 40); do cofferdam check --patch ../change.patch || true; done");
+    let said = shop.cofferdam(&["stats"]).says("protected-paths is nearly always approved");
+    said.says("syntax is hit again and again").says("old-api is never hit");
+}
+
+#[test]
+fn a_receipt_names_the_approver_and_notices_a_later_edit() {
+    let shop = Shop::new();
+    shop.host("git switch -qc work");
+    let id = shop.id_of(&edit_ci("push"), HELD);
+    shop.cofferdam(&["request", &id, "--why", "Ping @everyone"]).ok();
+    shop.cofferdam(&["approve", &id]).ok();
+    shop.host("git add -A; git commit -qm ci");
+    let receipt = shop.cofferdam(&["receipt", "--json"]).ends_with(0).json();
+    assert_eq!((&receipt["exceptions"][0]["subject"], &receipt["unapproved"]), (&json!(CI), &json!([])));
+    let text = shop.cofferdam(&["receipt"]).says("`syntax`").says("approved by").says("`Ping @everyone`").ok();
+    assert!(!text.contains("uncommitted"));
+
+    shop.host(&edit_ci("tag"));
+    shop.cofferdam(&["receipt"]).says("has changed since").says("with uncommitted changes");
+    assert_eq!(shop.cofferdam(&["receipt", "--json"]).json()["unapproved"][0]["rule"], "protected-paths");
+    shop.cofferdam(&["receipt", "--base", "nowhere"]).ends_with(2).says("no merge base");
+}
+
+#[test]
+fn a_person_is_notified_once_for_each_question_and_the_agent_does_not_wait() {
+    let shop = Shop::new();
+    let script =
+        r#"echo "$COFFERDAM_SUMMARY" >> heard; cat > "$COFFERDAM_ID.json"; until [ ! -e heard ]; do sleep 0.1; done"#;
+    shop.user_policy(&format!("[notify]\ncommand = ['sh', '-c', '{script}']\n"));
+    let held = shop.id_of(&edit_ci("push"), HELD);
+    shop.cofferdam(&["check", "--id", &held]).ends_with(3);
+    let blocked = shop.id_of(BREAK_CART, BLOCKED);
+    shop.cofferdam(&["request", &blocked, "--why", "$(touch oops)"]).ok();
+    for id in [held, blocked] {
+        let file = format!("../{id}.json");
+        wait_until("the notifier has its input", || shop.exists(&file) && shop.read(&file).contains("findings"));
+    }
+    let heard = format!("{CI} needs review [protected-paths]\nsrc/cart.py needs review [syntax]: $(touch oops)\n");
+    assert_eq!(shop.host("sort ~/heard"), heard);
+}
+
+#[test]
+fn a_notifier_that_is_missing_is_logged_and_a_projects_is_never_run() {
+    let shop = Shop::new();
+    shop.user_policy("[notify]\ncommand = ['no-such-notifier']\n");
+    shop.write("cofferdam.toml", "[notify]\ncommand = ['other-notifier']\n");
+    shop.transact(&edit_ci("push")).ends_with(HELD).says("never read from cofferdam.toml");
+    let log = shop.cofferdam(&["log"]).says("cannot notify with no-such-notifier").ok();
+    assert!(!log.contains("other-notifier"));
+}
+
+#[test]
+fn a_receipt_lists_the_hosts_that_were_reached_and_not_those_refused() {
+    let (shop, server) = (Shop::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let route = format!("'api.test:80' = '{}'", server.local_addr().unwrap());
+    shop.user_policy(&format!("[network]\nallow = ['api.test']\nroutes = {{ {route} }}\n"));
+    let hang_up = std::thread::spawn(move || drop(server.accept()));
+    shop.transact("cat < /dev/tcp/api.test/80 || true; cat < /dev/tcp/other.test/80 || true").ok();
+    assert_eq!(shop.cofferdam(&["receipt", "--json"]).json()["hosts"], json!(["api.test:80"]));
+    hang_up.join().unwrap();
+}
