@@ -6,6 +6,7 @@
 mod brackets;
 mod decode;
 mod error;
+pub mod graph;
 mod language;
 mod languages;
 mod limits;

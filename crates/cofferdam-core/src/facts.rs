@@ -1,4 +1,6 @@
-use crate::{Digest, Entry, RepoPath};
+use std::sync::Arc;
+
+use crate::{Digest, Disk, Entry, RepoPath};
 
 /// A fact could not be had, so there is no verdict.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +26,11 @@ pub trait Facts {
 
     /// The files and links below `folder` that git tracks or would add, in the tree before the change. It takes a walk.
     fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError>;
+
+    /// A faster way into the same tree, where that is on disk. Without it, the import graph reads all of `files`.
+    fn disk(&self) -> Result<Option<Arc<dyn Disk>>, FactError> {
+        Ok(None)
+    }
 
     /// The target of the link at `path` in the tree before the change, if a link is there.
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError>;

@@ -5,6 +5,8 @@
 mod change;
 mod describe;
 mod digest;
+mod disk;
+mod edge;
 mod encoding;
 mod facts;
 mod git;
@@ -16,6 +18,8 @@ mod verdict;
 
 pub use change::{Change, ChangeSet, Conflict, Entry};
 pub use digest::Digest;
+pub use disk::{Derive, Disk, Node};
+pub use edge::EdgeKind;
 pub use encoding::as_plain_text;
 pub use facts::{FactError, Facts};
 pub use git::{Commit, ConfigChange, GitChanges, RebaseCommand, RefMove};

@@ -1,8 +1,9 @@
 //! Puts a change set before the gate, and records the verdict.
 
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
-use cofferdam_core::{Action, Change, ChangeSet, Digest, Entry, FactError, Facts, RepoPath, Verdict, count};
+use cofferdam_core::{Action, Change, ChangeSet, Digest, Disk, Entry, FactError, Facts, RepoPath, Verdict, count};
 use cofferdam_gate::{Gate, Occasion};
 use cofferdam_ledger::Context;
 use cofferdam_policy::Policy;
@@ -57,6 +58,10 @@ impl Facts for Case<'_> {
 
     fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError> {
         trackable_files(&self.workspace.layout, self.tree, folder).map_err(FactError::new)
+    }
+
+    fn disk(&self) -> Result<Option<Arc<dyn Disk>>, FactError> {
+        self.workspace.disk(self.tree).map(Some).map_err(FactError::new)
     }
 
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError> {

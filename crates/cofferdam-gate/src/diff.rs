@@ -9,6 +9,7 @@ use cofferdam_core::{Change, Digest, Entry, Facts, GitChanges};
 
 use crate::credentials;
 use crate::error::Result;
+use crate::imports::Imports;
 use crate::version::Version;
 
 /// A line that more files than this share says little about where a file came from.
@@ -24,6 +25,7 @@ pub(crate) struct Diff<'a> {
     old_lines: OnceCell<OldLines<'a>>,
     old_secrets: OnceCell<HashSet<u64>>,
     added_lines: OnceCell<HashSet<u64>>,
+    imports: OnceCell<Option<Imports>>,
 }
 
 #[derive(Default)]
@@ -45,6 +47,7 @@ impl<'a> Diff<'a> {
             old_lines: OnceCell::new(),
             old_secrets: OnceCell::new(),
             added_lines: OnceCell::new(),
+            imports: OnceCell::new(),
         }
     }
 
@@ -96,6 +99,11 @@ impl<'a> Diff<'a> {
             old.files.push((change, lines.len()));
         }
         Ok(old)
+    }
+
+    /// `None` if no import can have changed.
+    pub fn imports(&'a self) -> Result<Option<&'a Imports>> {
+        get_or_try(&self.imports, || Imports::new(self)).map(Option::as_ref)
     }
 
     /// The credentials that the changed files held before, as fingerprints.

@@ -145,6 +145,9 @@ impl Session<'_> {
             for finding in entry.check_whole(&diff)? {
                 self.report.add(finding, Some(entry.rule), None);
             }
+            for finding in entry.blind_spots(&diff)? {
+                self.report.add(finding, None, None);
+            }
         }
         Ok(())
     }

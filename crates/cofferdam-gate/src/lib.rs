@@ -11,6 +11,7 @@ mod diff;
 mod error;
 mod gate;
 mod globs;
+mod imports;
 mod kinds;
 mod links;
 mod places;

@@ -128,7 +128,7 @@ impl<'a> Subject<'a> {
         Ok(false)
     }
 
-    fn history(&self) -> Result<impl Iterator<Item = Version<'a>>> {
+    pub fn history(&self) -> Result<impl Iterator<Item = Version<'a>>> {
         let known = get_or_try(&self.history, || {
             if !self.is_trackable() {
                 return Ok(Vec::new());

@@ -49,7 +49,7 @@ fn with_else_terminated(text: &str, tokens: &[LexicalToken]) -> String {
         .collect()
 }
 
-fn problem(error: Option<&Error>, fallback: &dyn ToString) -> Problem {
+pub(crate) fn problem(error: Option<&Error>, fallback: &dyn ToString) -> Problem {
     match error {
         Some(Error::Else { reason, .. }) if reason == "too many depth" => Limit::Depth.into(),
         Some(Error::Else { location: (line, column), reason, .. }) => Problem::at(*line, column + 1, reason),

@@ -35,7 +35,7 @@ fn bracket(token: TokenKind) -> Option<char> {
     })
 }
 
-fn bound_nesting(text: &str) -> Result<(), Limit> {
+pub(crate) fn bound_nesting(text: &str) -> Result<(), Limit> {
     let mut nesting = Nesting::default();
     let mut tokens = lexer::lex(text, Mode::Module);
     loop {

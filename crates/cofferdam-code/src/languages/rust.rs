@@ -6,8 +6,7 @@ use crate::nesting::{Nesting, Step};
 use crate::{Limit, Problem, brackets};
 
 pub(crate) fn check(text: &str) -> Result<(), Problem> {
-    let tokens: TokenStream = without_shebang(text).parse().map_err(|error| lexical_problem(text, &error))?;
-    bound_nesting(tokens.clone(), &mut Nesting::default())?;
+    let tokens = tokenize(text)?;
     match syn::parse2::<syn::File>(tokens.clone()) {
         Err(error) if !is_bare_closure_type(text, error.span()) && !is_included_expression(tokens) => {
             Err(problem(text, error.span(), &error))
@@ -16,8 +15,15 @@ pub(crate) fn check(text: &str) -> Result<(), Problem> {
     }
 }
 
+/// The tokens are shallow enough to recurse over.
+pub(crate) fn tokenize(text: &str) -> Result<TokenStream, Problem> {
+    let tokens: TokenStream = without_shebang(text).parse().map_err(|error| lexical_problem(text, &error))?;
+    bound_nesting(tokens.clone(), &mut Nesting::default())?;
+    Ok(tokens)
+}
+
 /// The line break stays, so that lines keep their numbers.
-fn without_shebang(text: &str) -> &str {
+pub(crate) fn without_shebang(text: &str) -> &str {
     match text.strip_prefix("#!") {
         Some(rest) if !rest.trim_start().starts_with('[') => rest.find('\n').map_or("", |end| &rest[end..]),
         _ => text,

@@ -1,5 +1,8 @@
 //! The kinds of rule that a policy can add, one file each.
 
+mod forbid_import;
+mod layers;
+mod no_cycles;
 mod standing;
 
 use cofferdam_core::{Finding, RepoPath};
@@ -23,6 +26,11 @@ pub(crate) trait Check {
     /// Judges the change as a whole, once: the working tree's changes, and those that only commits hold.
     fn whole<'d>(&self, _rule: &PolicyRule<'_>, _diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
         Ok(Vec::new())
+    }
+
+    /// For a rule about imports: whether it has to know those of this file.
+    fn reads_imports_of(&self, _rule: &PolicyRule<'_>, _path: &str) -> bool {
+        false
     }
 
     /// Whether `path` is to be put before [`Check::path`].
@@ -62,10 +70,21 @@ impl<'p> PolicyRule<'p> {
     pub fn check_whole<'d>(&self, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
         self.check.as_ref().map_or(Ok(Vec::new()), |check| check.whole(self, diff))
     }
+
+    /// The imports that this rule could not judge. These are no violations, so they keep their own decision and words.
+    pub fn blind_spots<'d>(&self, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
+        let is_about_imports = self.rule.kind.as_ref().is_some_and(RuleKind::is_about_imports);
+        let Some(check) = self.check.as_ref().filter(|_| is_about_imports) else { return Ok(Vec::new()) };
+        let covers = |path: &str| check.reads_imports_of(self, path);
+        diff.imports()?.map_or(Ok(Vec::new()), |imports| imports.unknowns(self, &covers, diff))
+    }
 }
 
 fn compile(kind: &RuleKind) -> Result<Box<dyn Check + '_>> {
     Ok(match kind {
+        RuleKind::ForbidImport(keys) => Box::new(forbid_import::Forbidden::new(keys)?),
+        RuleKind::Layers(keys) => Box::new(layers::Layered::new(keys)?),
+        RuleKind::NoCycles(keys) => Box::new(no_cycles::Acyclic(keys)),
         RuleKind::ProtectedPaths => Box::new(standing::ProtectedPaths),
         RuleKind::Scope => Box::new(standing::Scope),
     })

@@ -2,6 +2,7 @@
 
 mod content;
 mod git;
+mod imports;
 mod paths;
 mod secrets;
 

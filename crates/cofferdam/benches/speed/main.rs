@@ -4,6 +4,7 @@
 mod bench;
 mod builds;
 mod decide;
+mod graph;
 mod network;
 mod startup;
 
@@ -13,13 +14,15 @@ const GROUPS: &[(&str, fn())] = &[
     ("network", network::measure),
     ("decide", decide::measure),
 ];
+/// These fetch much, and run only when they are named.
+const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let known: Vec<&str> = GROUPS.iter().map(|(name, _)| *name).collect();
+    let known: Vec<&str> = GROUPS.iter().chain(OPTIONAL).map(|(name, _)| *name).collect();
     assert!(wanted.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
     println!("| Measure | cofferdam | Peer | Ratio | Target |\n|---|---|---|---|---|");
-    for (name, measure) in GROUPS {
+    for (name, measure) in GROUPS.iter().chain(if wanted.is_empty() { &[] } else { OPTIONAL }) {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             measure();
         }

@@ -2,6 +2,7 @@
 
 pub mod decide;
 mod doctor;
+pub mod graph;
 pub mod network;
 pub mod relay;
 pub mod review;
@@ -36,6 +37,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Rules(command) => rules::run(&command),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
+        Command::Graph(args) => graph::run(&args),
         Command::Trust { yes, format } => trust::run(yes, format),
         Command::Doctor(format) => doctor::run(format),
         Command::Keeper { workspace, sandbox } => {

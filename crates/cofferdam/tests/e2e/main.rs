@@ -6,6 +6,7 @@ mod bad_input;
 mod confinement;
 mod crashes;
 mod git;
+mod imports;
 mod lifecycle;
 mod network;
 mod nothing_lost;

@@ -1,6 +1,6 @@
 //! JavaScript and TypeScript, by oxc.
 
-mod nesting;
+pub(crate) mod nesting;
 
 use oxc_allocator::Allocator;
 use oxc_parser::{ParseOptions, Parser};
@@ -14,17 +14,21 @@ pub(crate) fn check(text: &str, language: Language) -> Result<(), Problem> {
         return Ok(());
     }
     nesting::bound(text, language)?;
-    let source_type = match language {
-        Language::TypeScriptDeclarations => SourceType::d_ts(),
-        Language::TypeScript => SourceType::ts(),
-        Language::Tsx => SourceType::tsx(),
-        _ => SourceType::jsx(),
-    };
+    let source_type = source_type(language);
     // Which of the two a file is depends on `package.json` and on the bundler, so either will do.
     parse(text, source_type.with_module(true)).or_else(|problem| {
         let is_valid = is_flow(text, language) || parse(text, source_type.with_commonjs(true)).is_ok();
         if is_valid { Ok(()) } else { Err(problem) }
     })
+}
+
+pub(crate) fn source_type(language: Language) -> SourceType {
+    match language {
+        Language::TypeScriptDeclarations => SourceType::d_ts(),
+        Language::TypeScript => SourceType::ts(),
+        Language::Tsx => SourceType::tsx(),
+        _ => SourceType::jsx(),
+    }
 }
 
 fn parse(text: &str, source_type: SourceType) -> Result<(), Problem> {

@@ -1,6 +1,7 @@
 //! `[[rule]]`
 
 mod example;
+mod imports;
 mod kinds;
 mod table;
 mod tuning;
@@ -11,6 +12,7 @@ use cofferdam_core::Decision;
 use serde::Deserialize;
 
 pub use self::example::Example;
+pub use self::imports::{ForbidImport, Group, Layers, NoCycles};
 pub use self::kinds::RuleKind;
 pub(crate) use self::table::Written;
 use self::table::{HEADING, Table};
@@ -111,6 +113,7 @@ impl Rule {
             origin: table.origin(HEADING),
         };
         table.refuse_other_keys(rule.kind.as_ref().map(RuleKind::name))?;
+        rule.kind.iter().try_for_each(|kind| kind.check(table))?;
         if let Some(problem) = rule.examples.iter().find_map(Example::problem) {
             return Err(table.invalid("examples", &problem));
         }
