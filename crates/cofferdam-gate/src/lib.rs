@@ -29,4 +29,5 @@ pub use credentials::redact;
 pub use error::GateError;
 pub use gate::{Gate, Occasion};
 pub use globs::Globs;
+pub use places::is_foreign_source;
 pub use report::Judgement;

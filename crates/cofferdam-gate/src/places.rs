@@ -109,6 +109,12 @@ fn has_word_ending(name: &str, ending: &str) -> bool {
         .any(|(at, _)| at == 0 || name[..at].ends_with(['_', '.', '-']) || name.ends_with(".java"))
 }
 
+/// Whether a file is vendored, generated or a fixture, and so says nothing about how the team writes code.
+pub fn is_foreign_source(path: &RepoPath) -> bool {
+    let place = Place::of(path);
+    place.is_vendored() || place.is_generated() || place.is_fixture()
+}
+
 /// Whether the path is in a git folder.
 pub(crate) fn is_gits_own(path: &RepoPath) -> bool {
     // Outside the workspace, a git folder may have any name, and a new worktree's files are ordinary ones.

@@ -4,7 +4,7 @@ use clap::{Args, Parser, Subcommand};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
 
-use crate::commands::{decide, graph, network, relay, review, rules, run, sandbox, staged};
+use crate::commands::{decide, graph, init, network, relay, review, rules, run, sandbox, staged};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,6 +60,8 @@ pub enum Command {
     Sandbox(sandbox::Args),
     /// Allow, deny and list the hosts that sandboxes may reach
     Network(network::Args),
+    /// Learn a first cofferdam.toml from what this code base does today
+    Init(init::Args),
     /// Show which files import which, and the imports that do not resolve
     Graph(graph::Args),
     /// Accept what this project's cofferdam.toml loosens

@@ -3,6 +3,7 @@
 pub mod decide;
 mod doctor;
 pub mod graph;
+pub mod init;
 pub mod network;
 pub mod relay;
 pub mod review;
@@ -37,6 +38,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Rules(command) => rules::run(&command),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
+        Command::Init(args) => init::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Trust { yes, format } => trust::run(yes, format),
         Command::Doctor(format) => doctor::run(format),

@@ -70,6 +70,18 @@ pub fn run(args: Args) -> Result<u8> {
     Ok(status::OK)
 }
 
+/// A yes that was given to another question opens no network.
+pub(super) fn offer_registries(workspace: &Workspace, may_ask: bool) -> Result<()> {
+    if workspace.registries()?.is_empty() {
+        return Ok(());
+    }
+    if may_ask {
+        return Ok(workspace.allow_registries(&accepted_registries(workspace, false)?)?);
+    }
+    output::notice("`cofferdam network allow --registries` lets commands reach this project's package registries");
+    Ok(())
+}
+
 fn accepted_registries(workspace: &Workspace, yes: bool) -> Result<Vec<Registry>> {
     let registries = workspace.registries()?;
     let Some(width) = registries.iter().map(|registry| registry.host.to_string().len()).max() else {

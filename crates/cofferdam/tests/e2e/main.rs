@@ -7,6 +7,7 @@ mod confinement;
 mod crashes;
 mod git;
 mod imports;
+mod init;
 mod lifecycle;
 mod network;
 mod nothing_lost;

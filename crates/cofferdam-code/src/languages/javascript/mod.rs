@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript, by oxc.
 
+pub(crate) mod literal;
 pub(crate) mod nesting;
 
 use oxc_allocator::Allocator;
