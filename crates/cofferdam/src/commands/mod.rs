@@ -2,6 +2,8 @@
 
 pub mod decide;
 mod doctor;
+pub mod graph;
+pub mod init;
 pub mod network;
 pub mod outcomes;
 pub mod relay;
@@ -44,6 +46,8 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Serve(args) => serve::run(&args),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
+        Command::Init(args) => init::run(&args),
+        Command::Graph(args) => graph::run(&args),
         Command::Trust { yes, format } => trust::run(yes, format),
         Command::Doctor(format) => doctor::run(format),
         Command::Keeper { workspace, sandbox } => {

@@ -6,6 +6,8 @@ mod bad_input;
 mod confinement;
 mod crashes;
 mod git;
+mod imports;
+mod init;
 mod lifecycle;
 mod network;
 mod nothing_lost;
