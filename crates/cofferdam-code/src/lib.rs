@@ -6,10 +6,15 @@
 mod brackets;
 mod decode;
 mod error;
+mod grammar;
 mod language;
 mod languages;
 mod limits;
+mod manifest;
 mod nesting;
+mod outline;
+mod pattern;
+mod test_cases;
 #[cfg(test)]
 mod tests;
 
@@ -17,3 +22,7 @@ pub use decode::decode;
 pub use error::{Problem, SyntaxError};
 pub use language::Language;
 pub use limits::{Limit, MAX_BYTES};
+pub use manifest::{Ecosystem, Manifest};
+pub use outline::{Role, Symbol, without_layout};
+pub use pattern::{BadPattern, CodePattern};
+pub use test_cases::TestCase;

@@ -32,10 +32,10 @@ pub enum Limit {
 }
 
 /// Runs a recursive parser on a stack of its own. One that overruns its time is left behind, as a thread can't be ended.
-pub(crate) fn isolated(
+pub(crate) fn isolated<T: Send + 'static>(
     text: &str,
-    parse: impl FnOnce(&str) -> Result<(), Problem> + Send + 'static,
-) -> Result<(), Problem> {
+    parse: impl FnOnce(&str) -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
     let stack = text.len().saturating_mul(STACK_PER_BYTE).clamp(MIN_STACK, MAX_STACK);
     let text = text.to_owned();
     let (sender, receiver) = mpsc::channel();

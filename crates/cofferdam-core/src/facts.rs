@@ -1,4 +1,4 @@
-use crate::{Digest, Entry, RepoPath};
+use crate::{Digest, Entry, RepoPath, Trial};
 
 /// A fact could not be had, so there is no verdict.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +24,12 @@ pub trait Facts {
 
     /// The files and links below `folder` that git tracks or would add, in the tree before the change. It takes a walk.
     fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError>;
+
+    /// The exit status of the last run of exactly this trial, if cofferdam has run it. It takes reading the whole tree.
+    fn trial_status(&self, trial: &Trial) -> Result<Option<i32>, FactError>;
+
+    /// The licence that an installed copy of a package states, for a package that `manifest` names.
+    fn installed_license(&self, manifest: &RepoPath, package: &str) -> Result<Option<String>, FactError>;
 
     /// The target of the link at `path` in the tree before the change, if a link is there.
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError>;

@@ -12,6 +12,7 @@ mod path;
 mod proposal;
 mod surroundings;
 mod text;
+mod trial;
 mod verdict;
 
 pub use change::{Change, ChangeSet, Conflict, Entry};
@@ -23,4 +24,5 @@ pub use path::RepoPath;
 pub use proposal::{Proposal, Proposed};
 pub use surroundings::{Branches, Surroundings, Uncommitted};
 pub use text::{count, printable};
+pub use trial::Trial;
 pub use verdict::{Action, Decision, Finding, Requirement, Verdict};

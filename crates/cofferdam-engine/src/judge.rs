@@ -2,7 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use cofferdam_core::{Action, Change, ChangeSet, Digest, Entry, FactError, Facts, RepoPath, Verdict, count};
+use cofferdam_core::{Action, Change, ChangeSet, Digest, Entry, FactError, Facts, RepoPath, Trial, Verdict, count};
 use cofferdam_gate::{Gate, Occasion};
 use cofferdam_ledger::Context;
 use cofferdam_policy::Policy;
@@ -35,7 +35,12 @@ pub(crate) struct Case<'a> {
 
 impl Case<'_> {
     pub fn judge(&self, id: String, set: &ChangeSet) -> Result<Verdict> {
-        let judgement = Gate::new(self.policy, self.scope)?.judge(set, self, self.occasion)?;
+        self.judge_approved(id, set, &[])
+    }
+
+    /// An escalation that one of the `approvers` owns is only recorded.
+    pub fn judge_approved(&self, id: String, set: &ChangeSet, approvers: &[String]) -> Result<Verdict> {
+        let judgement = Gate::new(self.policy, self.scope)?.approved_by(approvers).judge(set, self, self.occasion)?;
         let mut verdict = Verdict::new(id, Action::new("write", summary(set)), judgement.findings);
         verdict.satisfied = judgement.satisfied;
         verdict.still_required = judgement.still_required;
@@ -57,6 +62,14 @@ impl Facts for Case<'_> {
 
     fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError> {
         trackable_files(&self.workspace.layout, self.tree, folder).map_err(FactError::new)
+    }
+
+    fn trial_status(&self, trial: &Trial) -> Result<Option<i32>, FactError> {
+        self.status_of(trial).map_err(FactError::new)
+    }
+
+    fn installed_license(&self, manifest: &RepoPath, package: &str) -> Result<Option<String>, FactError> {
+        Ok(self.workspace.installed_license(manifest, package))
     }
 
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError> {

@@ -8,11 +8,21 @@ use cofferdam_stage::{Tree, patch};
 
 use crate::judge::Case;
 use crate::workspace::new_id;
-use crate::{Judged, Result, Workspace};
+use crate::{Judged, Result, Sandbox, Workspace};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CheckOptions<'a> {
+    /// First run the evidence that is missing, in the default sandbox.
+    pub run_evidence: bool,
+    /// Work goes on, so the rules that wait for the handover are not yet due.
+    pub is_unfinished: bool,
+    /// The owners who have approved the change.
+    pub approved_by: &'a [String],
+}
 
 impl Workspace {
     /// Judges the working tree against its merge base with `revision`, under that commit's policy.
-    pub fn check_since(&self, revision: &str) -> Result<Judged> {
+    pub fn check_since(&self, revision: &str, options: CheckOptions<'_>) -> Result<Judged> {
         let repository = Repository::new(&self.layout, &self.store);
         let since = repository.changes_since(revision)?;
         let policy = self.load_policy(ProjectPolicy::Given(since.policy))?;
@@ -21,17 +31,27 @@ impl Workspace {
             ChangeSet { changes: since.changes, git, ..ChangeSet::default() },
             &policy,
             Some(&repository),
+            options,
         )
     }
 
     /// Judges what a patch would do to the working tree.
-    pub fn check_patch(&self, text: &[u8]) -> Result<Judged> {
+    pub fn check_patch(&self, text: &[u8], options: CheckOptions<'_>) -> Result<Judged> {
         let changes = patch::read(text, &Tree::open(&self.layout)?, &self.store)?;
-        self.judge_outside(ChangeSet { changes, ..ChangeSet::default() }, self.policy()?, None)
+        self.judge_outside(ChangeSet { changes, ..ChangeSet::default() }, self.policy()?, None, options)
     }
 
     /// `history` knows which commits are old. Without it, none exempts anything.
-    fn judge_outside(&self, set: ChangeSet, policy: &Policy, history: Option<&Repository<'_>>) -> Result<Judged> {
+    fn judge_outside(
+        &self,
+        set: ChangeSet,
+        policy: &Policy,
+        history: Option<&Repository<'_>>,
+        options: CheckOptions<'_>,
+    ) -> Result<Judged> {
+        if options.run_evidence {
+            self.sandbox(Sandbox::DEFAULT)?.run_evidence(&set, policy, None)?;
+        }
         let unopened = Repository::new(&self.layout, &self.store);
         let case = Case {
             workspace: self,
@@ -40,9 +60,9 @@ impl Workspace {
             repository: history.unwrap_or(&unopened),
             history_is_exempt: history.is_some(),
             scope: &[],
-            occasion: Occasion::Handover,
+            occasion: if options.is_unfinished { Occasion::Write } else { Occasion::Handover },
         };
-        let verdict = case.judge(new_id(), &set)?;
+        let verdict = case.judge_approved(new_id(), &set, options.approved_by)?;
         self.record(&verdict, None, None)?;
         Ok(Judged { verdict, set, notices: policy.notices.clone() })
     }

@@ -1,4 +1,5 @@
-use cofferdam_core::{FactError, printable};
+use cofferdam_core::{FactError, RepoPath, printable};
+use cofferdam_policy::Located;
 
 pub(crate) type Result<T> = std::result::Result<T, GateError>;
 
@@ -9,6 +10,16 @@ pub enum GateError {
     Glob { glob: String, cause: String },
     #[error("`{}` is not a built-in rule that can be tuned; the nearest is `{nearest}`", printable(id))]
     UnknownRule { id: String, nearest: &'static str },
+    #[error("{origin}: `{}` is not a valid {what}: {}", printable(text), printable(cause))]
+    Key { origin: String, text: String, what: &'static str, cause: String },
+    #[error("cannot search {path}: it is {}", printable(cause))]
+    Unreadable { path: RepoPath, cause: String },
     #[error(transparent)]
     Fact(#[from] FactError),
+}
+
+impl GateError {
+    pub(crate) fn key(value: &Located, what: &'static str, cause: impl ToString) -> Self {
+        Self::Key { origin: value.origin.clone(), text: value.text.clone(), what, cause: cause.to_string() }
+    }
 }

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
-use cofferdam_core::{Change, ChangeSet, Commit, Decision, Facts, Finding, RepoPath};
-use cofferdam_policy::{Enforcement, GitPolicy, Policy, Rule};
+use cofferdam_core::{Change, ChangeSet, Commit, Decision, Facts, Finding, RepoPath, Trial};
+use cofferdam_policy::{Enforcement, GitPolicy, Policy, Rule, Scope};
 
 use crate::commits::Outcome;
 use crate::diff::Diff;
@@ -10,9 +10,14 @@ use crate::kinds::PolicyRule;
 use crate::report::Report;
 use crate::rules::protected_paths::{self, Protected};
 use crate::rules::scope::{self, Links};
-use crate::rules::{BUILT_IN, CONTENT_RULES, git_config, mass_deletion, merge_conflict, secrets, truncation};
+use crate::rules::{
+    BUILT_IN, CONTENT_RULES, git_config, mass_deletion, merge_conflict, secrets, test_integrity, truncation,
+};
 use crate::subject::Subject;
 use crate::{GateError, Globs, Judgement};
+
+/// The tests of a larger change, such as a checkout, are not read until the handover.
+const MOST_PREVIEWED: usize = 100;
 
 /// When a change set is judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +35,7 @@ pub struct Gate<'p> {
     rules: Vec<PolicyRule<'p>>,
     scope: Globs,
     scope_as_written: Vec<String>,
+    approvers: &'p [String],
 }
 
 impl<'p> Gate<'p> {
@@ -42,20 +48,50 @@ impl<'p> Gate<'p> {
             rules,
             scope: Globs::new(scope)?,
             scope_as_written: scope.to_vec(),
+            approvers: &[],
         })
+    }
+
+    /// An escalation that one of these owns is only recorded.
+    pub fn approved_by(self, approvers: &'p [String]) -> Self {
+        Self { approvers, ..self }
+    }
+
+    /// The runs that a handover of `set` would ask about.
+    pub fn trials(&self, set: &ChangeSet, facts: &dyn Facts) -> Vec<Trial> {
+        let changes = Outcome::of(set).with_working_tree(&set.changes);
+        let diff = Diff::new(&changes, &set.git, facts);
+        self.rules.iter().flat_map(|entry| entry.trials(&diff)).collect()
+    }
+
+    /// The entries of the policy that bear on `path`.
+    pub fn rules_for(&self, path: &RepoPath) -> Vec<&'p Rule> {
+        self.rules.iter().filter(|entry| entry.bears_on(path)).map(|entry| entry.rule).collect()
+    }
+
+    /// The rules whose `paths` match none of `files`.
+    pub fn idle_rules(&self, files: &[RepoPath]) -> Vec<&'p Rule> {
+        let is_idle =
+            |entry: &&PolicyRule<'p>| !entry.paths.is_empty() && !files.iter().any(|file| entry.paths.matches(file));
+        self.rules.iter().filter(is_idle).map(|entry| entry.rule).collect()
     }
 
     /// The findings come strictest first.
     pub fn judge(&self, set: &ChangeSet, facts: &dyn Facts, occasion: Occasion) -> Result<Judgement> {
-        let mut session =
-            Session { gate: self, set, facts, protected: Protected::new(facts), report: Report::new(occasion) };
+        let mut session = Session {
+            gate: self,
+            set,
+            facts,
+            protected: Protected::new(facts),
+            report: Report::new(occasion, self.approvers),
+        };
         for conflict in &set.conflicts {
             session.report.add(merge_conflict::finding(conflict), None, None);
         }
         session.working_tree(occasion)?;
         let outcome = Outcome::of(set);
         session.git(&outcome)?;
-        session.as_a_whole(&outcome)?;
+        session.as_a_whole(&outcome, occasion)?;
 
         let own = self.rules.iter().map(|entry| entry.rule.id.as_str());
         let mut judgement = session.report.finish(BUILT_IN.into_iter().chain([merge_conflict::ID]).chain(own));
@@ -138,10 +174,24 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn as_a_whole(&mut self, outcome: &Outcome<'_>) -> Result<()> {
+    fn as_a_whole(&mut self, outcome: &Outcome<'_>, occasion: Occasion) -> Result<()> {
         let changes = outcome.with_working_tree(&self.set.changes);
         let diff = Diff::new(&changes, &self.set.git, self.facts);
+        let untuned = Rule::new(test_integrity::ID, None, Scope::User);
+        let rule = self.gate.tuning(test_integrity::ID).map_or(&untuned, |tuned| tuned.rule);
+        if occasion == Occasion::Write && rule.waits_for_handover() && changes.len() > MOST_PREVIEWED {
+            self.report.require(rule);
+        } else {
+            for finding in test_integrity::check(&diff, |change| self.gate.applies(test_integrity::ID, &change.path))? {
+                self.report.add(finding, Some(rule), None);
+            }
+        }
         for entry in &self.gate.rules {
+            // Whether there is evidence takes reading the whole tree, and the next edit would outdate it anyway.
+            if occasion == Occasion::Write && !entry.trials(&diff).is_empty() {
+                self.report.require(entry.rule);
+                continue;
+            }
             for finding in entry.check_whole(&diff)? {
                 self.report.add(finding, Some(entry.rule), None);
             }

@@ -5,6 +5,7 @@
 //! there before, was moved, or comes from history.
 
 pub mod action;
+mod codeowners;
 mod commits;
 mod credentials;
 mod diff;
@@ -20,7 +21,6 @@ mod snippet;
 mod subject;
 #[cfg(test)]
 mod tests;
-#[expect(dead_code, reason = "the kinds that read the tree are on their way")]
 mod tree;
 mod version;
 

@@ -78,9 +78,13 @@ impl Place {
         self.name().rsplit_once('.').is_some_and(|(_, extension)| PROSE.contains(&extension))
     }
 
+    pub fn is_test(&self) -> bool {
+        self.is_below(TESTS) || is_test_name(self.name())
+    }
+
     /// Tests, documentation and examples, where made-up values are the rule.
     pub fn is_illustrative(&self) -> bool {
-        self.is_below(TESTS) || self.is_below(EXAMPLES) || is_test_name(self.name()) || self.is_fixture()
+        self.is_test() || self.is_below(EXAMPLES) || self.is_fixture()
     }
 
     fn folders(&self) -> impl Iterator<Item = &str> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use cofferdam_core::{Commit, Decision, Finding, RepoPath, Requirement, count};
-use cofferdam_policy::{Rule, Scope};
+use cofferdam_policy::{Rule, RuleKind, Scope};
 
 use crate::rules::secrets;
 use crate::version::fingerprint;
@@ -23,6 +23,7 @@ pub struct Judgement {
 
 pub(crate) struct Report {
     occasion: Occasion,
+    approvers: Vec<String>,
     still_required: Vec<Requirement>,
     findings: Vec<Finding>,
     /// What has been said already, and where in `findings` if it was not over the cap.
@@ -32,9 +33,9 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub fn new(occasion: Occasion) -> Self {
+    pub fn new(occasion: Occasion, approvers: &[String]) -> Self {
         let (still_required, findings, said, counts) = Default::default();
-        Self { occasion, still_required, findings, said, counts }
+        Self { occasion, approvers: approvers.to_vec(), still_required, findings, said, counts }
     }
 
     /// `policy` is the entry that defines or tunes the finding's rule.
@@ -49,6 +50,12 @@ impl Report {
             let others: Vec<_> = rule.owners.iter().filter(|owner| !finding.owners.contains(owner)).cloned().collect();
             finding.owners.extend(others);
             finding.firm |= rule.scope == Scope::Managed && finding.decision == Decision::Block;
+        }
+        if finding.decision == Decision::Escalate
+            && let Some(approver) = self.approver_of(&finding)
+        {
+            finding.decision = Decision::Observe;
+            finding.instead = format!("Nothing: {approver} has approved it");
         }
         let gist = fingerprint((&finding.rule, finding.decision, &finding.path, &finding.message, &finding.snippet));
         if let Some(commit) = commit {
@@ -70,10 +77,20 @@ impl Report {
         self.findings.extend(index.map(|_| finding));
     }
 
-    fn require(&mut self, rule: &Rule) {
+    pub fn require(&mut self, rule: &Rule) {
         if rule.decision != Some(Decision::Observe) && !self.is_required(&rule.id) {
-            self.still_required.push(Requirement { rule: rule.id.clone(), command: None });
+            self.still_required.push(Requirement {
+                rule: rule.id.clone(),
+                command: rule.kind.as_ref().and_then(RuleKind::command).map(str::to_owned),
+            });
         }
+    }
+
+    /// GitHub ignores the case of a name, and often gives it without its `@`.
+    fn approver_of(&self, finding: &Finding) -> Option<&String> {
+        let is_owner =
+            |name: &str| finding.owners.iter().any(|owner| owner.trim_start_matches('@').eq_ignore_ascii_case(name));
+        self.approvers.iter().find(|approver| is_owner(approver.trim_start_matches('@')))
     }
 
     fn is_required(&self, id: &str) -> bool {

@@ -71,8 +71,13 @@ impl<'a> Subject<'a> {
         Ok((shared > kept).then_some(similar))
     }
 
-    /// The violations that neither the old file, nor its origin, nor any one version in history has as often.
+    /// The first few of [`all_introduced`](Self::all_introduced).
     pub fn introduced<T>(&self, find: impl Fn(&Version<'_>) -> Result<Vec<Violation<T>>>) -> Result<Vec<T>> {
+        Ok(self.all_introduced(find)?.into_iter().take(MAX_PER_FILE).collect())
+    }
+
+    /// The violations that neither the old file, nor its origin, nor any one version in history has as often.
+    pub fn all_introduced<T>(&self, find: impl Fn(&Version<'_>) -> Result<Vec<Violation<T>>>) -> Result<Vec<T>> {
         let mut suspects = Suspects::new(find(&self.after)?);
         if suspects.remain() {
             suspects.excuse(&find(&self.before)?);
@@ -90,7 +95,7 @@ impl<'a> Subject<'a> {
                 suspects.excuse(&find(&version)?);
             }
         }
-        Ok(suspects.0.into_iter().take(MAX_PER_FILE).map(|(_, violation)| violation.detail).collect())
+        Ok(suspects.0.into_iter().map(|(_, violation)| violation.detail).collect())
     }
 
     /// Whether the path ends up just as some version in history has it.

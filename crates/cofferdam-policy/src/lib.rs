@@ -33,7 +33,7 @@ pub use sections::git::GitPolicy;
 pub use sections::hooks::{Hook, HookEvent};
 pub use sections::network::NetworkPolicy;
 pub use sections::permissions::Permissions;
-pub use sections::rules::{At, BUILT_IN_RULES, Example, Rule, RuleKind};
+pub use sections::rules::{At, BUILT_IN_RULES, Example, Located, PatternLanguage, Rule, RuleKind};
 pub use sections::sandbox::SandboxPolicy;
 pub use tool_rule::{Tool, ToolRule};
 pub use trust::Untrusted;

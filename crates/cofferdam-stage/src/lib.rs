@@ -11,6 +11,7 @@ mod layout;
 mod merge;
 mod overlay;
 pub mod patch;
+mod place;
 mod plan;
 mod remove;
 mod staged;

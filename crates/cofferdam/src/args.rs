@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use cofferdam_engine::TRIAL_COMMAND;
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
 
@@ -76,6 +77,8 @@ pub enum Command {
     Proxy,
     #[command(name = RELAY_COMMAND, hide = true, subcommand)]
     Relay(relay::Command),
+    #[command(name = TRIAL_COMMAND, hide = true)]
+    Trial { id: String, command: String },
     #[command(name = CHORE_COMMAND, hide = true)]
     Chore { sandbox: String, words: Vec<String> },
 }

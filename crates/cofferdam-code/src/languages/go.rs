@@ -28,7 +28,7 @@ fn unclosed_bracket(padded: &str, tokens: &[LexicalToken], problem: &Problem) ->
 }
 
 /// Go lets a semicolon be left out before `}`, but gosyn insists on one after an `else` block.
-fn with_else_terminated(text: &str, tokens: &[LexicalToken]) -> String {
+pub(crate) fn with_else_terminated(text: &str, tokens: &[LexicalToken]) -> String {
     let tokens: Vec<_> = tokens.iter().filter(|lexed| !matches!(lexed.token, Token::Comment(_))).collect();
     let (mut blocks, mut ends) = (Vec::new(), Vec::new());
     for [previous, current, next] in tokens.array_windows() {

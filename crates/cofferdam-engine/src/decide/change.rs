@@ -1,8 +1,8 @@
 //! What a `write` or a `patch` would change, put before the same gate as a staged change.
 
-use cofferdam_core::{Change, ChangeSet, Entry, Proposed, Surroundings};
-use cofferdam_gate::action::Ruling;
-use cofferdam_gate::{Gate, Occasion};
+use cofferdam_core::{Change, ChangeSet, Entry, Finding, Proposed, Surroundings};
+use cofferdam_gate::action::{Reading, Ruling};
+use cofferdam_gate::{Gate, Judgement, Occasion};
 use cofferdam_stage::git::{self, Repository};
 use cofferdam_stage::{Tree, is_artefact_name, patch};
 
@@ -35,7 +35,7 @@ impl Hearing<'_> {
         Ok(Some(ChangeSet { changes, ..ChangeSet::default() }))
     }
 
-    pub(super) fn judge_change(&self, written: &ChangeSet, satisfied: &mut Vec<String>) -> Result<Ruling> {
+    pub(super) fn judge_change(&self, written: &ChangeSet, standing: &mut Judgement) -> Result<Ruling> {
         let workspace = self.workspace;
         let case = Case {
             workspace,
@@ -47,13 +47,19 @@ impl Hearing<'_> {
             occasion: Occasion::Write,
         };
         let set = self.as_if_staged(written)?;
-        let judgement = Gate::new(self.policy, &[])?.judge(&set, &case, Occasion::Write)?;
-        let mut ruling = Ruling::default();
-        for finding in &judgement.findings {
-            ruling.note(&finding.rule, None, &finding.decision.to_string());
+        *standing = Gate::new(self.policy, &[])?.judge(&set, &case, Occasion::Write)?;
+        Ok(ruling_of(std::mem::take(&mut standing.findings)))
+    }
+
+    /// `None` unless the action pushes, or opens a pull request.
+    pub(super) fn judge_handovers(&self, reading: &Reading) -> Result<Option<Ruling>> {
+        let (handovers, mut findings) = (reading.handovers(&self.host.site), Vec::new());
+        for handover in &handovers {
+            let mut found = self.workspace.judge_handover(handover)?;
+            found.retain(|finding| !findings.contains(finding));
+            findings.extend(found);
         }
-        (ruling.findings, *satisfied) = (judgement.findings, judgement.satisfied);
-        Ok(ruling)
+        Ok((!handovers.is_empty()).then(|| ruling_of(findings)))
     }
 
     /// Sorts the changes as sealing a stage does: artefacts, git's own files, and the rest.
@@ -79,4 +85,12 @@ impl Hearing<'_> {
         }
         Ok(set)
     }
+}
+
+fn ruling_of(findings: Vec<Finding>) -> Ruling {
+    let mut ruling = Ruling::default();
+    for finding in &findings {
+        ruling.note(&finding.rule, None, &finding.decision.to_string());
+    }
+    Ruling { findings, ..ruling }
 }

@@ -67,9 +67,8 @@ fn auto_list(name: &str, list: &AutoList) -> Vec<PolicyEntry> {
 
 fn rule(rule: &Rule) -> PolicyEntry {
     let except = (!rule.except.is_empty()).then(|| format!("except {}", rule.except.join(" ")));
-    let tuning = rule.kind.is_none().then(|| "tunes the built-in:".to_owned());
-    let parts = tuning
-        .into_iter()
+    let kind = rule.kind.as_ref().map_or("tunes the built-in:", |kind| kind.name());
+    let parts = std::iter::once(kind.to_owned())
         .chain(rule.decision.map(|decision| decision.to_string()))
         .chain(rule.paths.iter().cloned())
         .chain(except);

@@ -10,6 +10,7 @@ mod unsandboxed;
 use std::ffi::OsString;
 
 use cofferdam_core::{Action, ChangeSet, Decision, Proposal, Proposed, Verdict};
+use cofferdam_gate::Judgement;
 use cofferdam_gate::action::{ActionGate, Reading, Ruling};
 use cofferdam_policy::{Enforcement, Policy};
 
@@ -94,7 +95,7 @@ impl Hearing<'_> {
         let mut subject = self.read(self.proposal.action.clone())?;
         let mut stages = vec![Stage { name: "permissions", ruling: self.gate.permissions(&subject.reading) }];
         let is_open = |stages: &[Stage]| !stages.iter().any(|stage| stage.ruling.is_final());
-        let (mut notes, mut satisfied, mut host_command) = (Vec::new(), Vec::new(), None);
+        let (mut notes, mut standing, mut host_command) = (Vec::new(), Judgement::default(), None);
         if is_open(&stages) {
             stages.push(Stage { name: "hooks", ruling: self.run_pre_tool_hooks(&mut subject, &mut notes)? });
         }
@@ -106,14 +107,18 @@ impl Hearing<'_> {
             stages.extend(self.classify(reading).map(|ruling| Stage { name: "classifier", ruling }));
         }
         if let Some(written) = written.as_ref().filter(|_| is_open(&stages)) {
-            stages.push(Stage { name: "rules", ruling: self.judge_change(written, &mut satisfied)? });
+            stages.push(Stage { name: "rules", ruling: self.judge_change(written, &mut standing)? });
+        }
+        if is_open(&stages) {
+            stages.extend(self.judge_handovers(reading)?.map(|ruling| Stage { name: "handover", ruling }));
         }
         if is_open(&stages) && !self.policy.sandbox.unsandboxed.is_empty() {
             let mut ruling = Ruling::default();
             host_command = self.gate.unsandboxed(reading, &mut ruling);
             stages.push(Stage { name: "sandbox", ruling });
         }
-        let verdict = Verdict { satisfied, ..self.verdict(&subject, &stages) };
+        let Judgement { satisfied, still_required, .. } = standing;
+        let verdict = Verdict { satisfied, still_required, ..self.verdict(&subject, &stages) };
         let host_command = host_command.filter(|_| verdict.findings.is_empty());
         Ok(Decided {
             rewritten: Some(reading.action()).filter(|action| **action != self.proposal.action).cloned(),

@@ -12,6 +12,7 @@ use cofferdam_gate::Globs;
 use cofferdam_policy::HostPattern;
 use cofferdam_sandbox::{Command, Ending, launch_unconfined};
 
+use crate::evidence::Witness;
 use crate::workspace::new_id;
 use crate::{EngineError, Result, Sandbox, Staging};
 
@@ -103,12 +104,17 @@ impl Sandbox<'_> {
     }
 
     fn run_on(&self, staging: Option<&Staging<'_>>, options: &RunOptions) -> Result<RunReport> {
-        let mut entered = self.enter(staging, options).inspect_err(|_| {
+        let enter = || Ok((Witness::before(self, staging, options)?, self.enter(staging, options)?));
+        let (witness, mut entered) = enter().inspect_err(|_: &EngineError| {
             if let (Some(staging), Some(Transaction::New)) = (staging, &options.transaction) {
                 let _ = staging.stage.remove();
             }
         })?;
         let outcome = entered.running.wait(options.timeout)?;
+        if let Some(witness) = witness {
+            let failure = |error| Some(format!("this run could not be recorded as evidence: {error}"));
+            entered.notices.extend(witness.after(&outcome.ending).unwrap_or_else(failure));
+        }
         let refusals = entered.keeper.refusals();
         let mut report = entered.conclude(outcome, staging, options)?;
         if !refusals.is_empty() {
@@ -118,6 +124,22 @@ impl Sandbox<'_> {
                 self.workspace.account_for(refusals, &context).unwrap_or_else(|error| vec![error.to_string()]);
         }
         Ok(report)
+    }
+}
+
+impl Staging<'_> {
+    /// Runs a shell command on this stage, from the workspace's top. What it writes is neither judged nor landed.
+    pub(crate) fn run_aside(&self, command: &str) -> Result<Ending> {
+        let options = RunOptions {
+            words: ["/bin/sh", "-c", command].map(OsString::from).into(),
+            folder: self.sandbox.workspace.root().to_owned(),
+            ..RunOptions::default()
+        };
+        let mut entered = self.sandbox.enter(Some(self), &options)?;
+        let ending = entered.running.wait(None)?.ending;
+        drop(entered.running);
+        entered.keeper.part(crate::keeper::Parting::default());
+        Ok(ending)
     }
 }
 

@@ -10,6 +10,7 @@ mod concern;
 mod dangers;
 mod files;
 mod gate;
+mod handover;
 mod hosts;
 mod intent;
 mod matching;
@@ -24,5 +25,6 @@ mod unsandboxed;
 
 pub use dangers::summary_of;
 pub use gate::{ActionGate, Reading};
+pub use handover::Handover;
 pub use ruling::{Ruling, Step};
 pub use site::Site;

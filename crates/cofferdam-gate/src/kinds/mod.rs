@@ -1,14 +1,28 @@
 //! The kinds of rule that a policy can add, one file each.
 
+mod companion;
+mod dependency;
+mod evidence;
+mod header;
+mod licenses;
+mod naming;
+mod owners;
+mod pattern;
+mod public_api;
+mod regression_test;
 mod standing;
 
-use cofferdam_core::{Finding, RepoPath};
+use cofferdam_code::{Language, Problem, Symbol};
+use cofferdam_core::{Change, Finding, RepoPath, Trial};
 use cofferdam_policy::{Rule, RuleKind};
 
-use crate::Globs;
+use self::licenses::Licenses;
 use crate::diff::Diff;
 use crate::error::Result;
+use crate::places::is_gits_own;
 use crate::subject::Subject;
+use crate::version::Version;
+use crate::{GateError, Globs};
 
 /// What a kind of rule does, with its own keys compiled. It implements the method that suits it.
 ///
@@ -23,6 +37,16 @@ pub(crate) trait Check {
     /// Judges the change as a whole, once: the working tree's changes, and those that only commits hold.
     fn whole<'d>(&self, _rule: &PolicyRule<'_>, _diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
         Ok(Vec::new())
+    }
+
+    /// Whether a file of this name can break the rule at all.
+    fn reads(&self, _path: &RepoPath) -> bool {
+        true
+    }
+
+    /// The runs whose outcome [`Check::whole`] asks about.
+    fn trials(&self, _rule: &PolicyRule<'_>, _diff: &Diff<'_>) -> Vec<Trial> {
+        Vec::new()
     }
 
     /// Whether `path` is to be put before [`Check::path`].
@@ -54,6 +78,24 @@ impl<'p> PolicyRule<'p> {
         (self.paths.is_empty() || self.paths.matches(path)) && !self.except.matches(path)
     }
 
+    /// Whether someone who edits `path` should know of it. A scope is about all that lies outside it.
+    pub fn bears_on(&self, path: &RepoPath) -> bool {
+        match &self.rule.kind {
+            Some(RuleKind::Scope) => !self.paths.matches(path) && !self.except.matches(path),
+            Some(_) => self.covers(path) && self.check.as_ref().is_some_and(|check| check.reads(path)),
+            None => false,
+        }
+    }
+
+    /// The changed files and links that it covers.
+    pub fn changes<'d>(&self, diff: &Diff<'d>) -> Vec<&'d Change> {
+        diff.trackable().filter(|it| it.has_content() && !is_gits_own(&it.path) && self.covers(&it.path)).collect()
+    }
+
+    pub fn trials(&self, diff: &Diff<'_>) -> Vec<Trial> {
+        self.check.as_ref().map_or(Vec::new(), |check| check.trials(self, diff))
+    }
+
     pub fn check_path(&self, subject: &Subject<'_>) -> Result<Vec<Finding>> {
         let check = self.check.as_ref().filter(|check| check.looks_at(self, subject));
         check.map_or(Ok(Vec::new()), |check| check.path(self, subject))
@@ -66,7 +108,40 @@ impl<'p> PolicyRule<'p> {
 
 fn compile(kind: &RuleKind) -> Result<Box<dyn Check + '_>> {
     Ok(match kind {
+        RuleKind::Companion { requires } => Box::new(companion::Companion::new(requires)?),
+        RuleKind::Dependency { allow, deny, licenses } => {
+            Box::new(dependency::Dependency { allow, deny, licenses: Licenses::new(licenses)? })
+        }
+        RuleKind::Evidence { command } => Box::new(evidence::Evidence(command)),
+        RuleKind::Header { text, licenses } => {
+            Box::new(header::Header { text: text.as_deref(), licenses: Licenses::new(licenses)? })
+        }
+        RuleKind::Naming { files, symbols } => Box::new(naming::Naming::new(files.as_ref(), symbols.as_ref())?),
+        RuleKind::Owners => Box::new(owners::Owners),
+        RuleKind::Pattern { language, pattern } => Box::new(pattern::Pattern::new(*language, pattern)?),
+        RuleKind::PublicApi => Box::new(public_api::PublicApi),
+        RuleKind::RegressionTest { command, tests } => {
+            Box::new(regression_test::RegressionTest { command, tests: Globs::new(tests)?, tests_as_written: tests })
+        }
         RuleKind::ProtectedPaths => Box::new(standing::ProtectedPaths),
         RuleKind::Scope => Box::new(standing::Scope),
     })
+}
+
+pub(crate) fn language_of(path: &RepoPath) -> Option<Language> {
+    Language::of(&path.to_str_lossy())
+}
+
+/// `None` if the file is in no language whose declarations are read, or does not parse.
+pub(crate) fn outline(version: &Version<'_>) -> Result<Option<Vec<Symbol>>> {
+    let Some(language) = language_of(version.path) else { return Ok(None) };
+    match language.outline(version.text()?) {
+        Ok(symbols) => Ok(symbols),
+        Err(Problem::Invalid(_)) => Ok(None),
+        Err(limit) => Err(unreadable(version.path, &limit)),
+    }
+}
+
+fn unreadable(path: &RepoPath, cause: &Problem) -> GateError {
+    GateError::Unreadable { path: path.clone(), cause: cause.to_string() }
 }

@@ -11,6 +11,7 @@ pub(crate) mod scope;
 pub(crate) mod secrets;
 pub(crate) mod syntax;
 mod template;
+pub(crate) mod test_integrity;
 pub(crate) mod truncation;
 
 use cofferdam_core::Finding;
@@ -19,8 +20,16 @@ use crate::error::Result;
 use crate::subject::Subject;
 
 /// The built-ins that a policy can tune.
-pub(crate) const BUILT_IN: [&str; 7] =
-    [syntax::ID, conflict_markers::ID, truncation::ID, secrets::ID, license_header::ID, scope::ID, protected_paths::ID];
+pub(crate) const BUILT_IN: [&str; 8] = [
+    syntax::ID,
+    conflict_markers::ID,
+    truncation::ID,
+    secrets::ID,
+    license_header::ID,
+    scope::ID,
+    protected_paths::ID,
+    test_integrity::ID,
+];
 
 type Check = fn(&Subject<'_>) -> Result<Vec<Finding>>;
 

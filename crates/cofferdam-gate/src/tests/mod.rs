@@ -2,12 +2,13 @@
 
 mod content;
 mod git;
+mod kinds;
 mod paths;
 mod secrets;
 
 use std::collections::HashMap;
 
-use cofferdam_core::{Change, ChangeSet, Commit, Digest, Entry, FactError, Facts, Finding, RepoPath};
+use cofferdam_core::{Change, ChangeSet, Commit, Digest, Entry, FactError, Facts, Finding, RepoPath, Trial};
 use cofferdam_policy::Policy;
 
 use crate::version::fingerprint;
@@ -94,6 +95,14 @@ impl Facts for World {
 
     fn files(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, FactError> {
         Ok(self.files.keys().filter(|path| path.starts_with(folder)).cloned().collect())
+    }
+
+    fn trial_status(&self, _: &Trial) -> Result<Option<i32>, FactError> {
+        Ok(None)
+    }
+
+    fn installed_license(&self, _: &RepoPath, _: &str) -> Result<Option<String>, FactError> {
+        Ok(None)
     }
 
     fn link_target(&self, path: &RepoPath) -> Result<Option<RepoPath>, FactError> {

@@ -4,6 +4,7 @@
 
 mod artefacts;
 mod bases;
+mod impose;
 mod mirror;
 mod record;
 mod seal;

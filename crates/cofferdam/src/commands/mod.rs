@@ -10,6 +10,7 @@ pub mod run;
 pub mod sandbox;
 pub mod staged;
 mod trust;
+mod upkeep;
 
 use std::path::PathBuf;
 
@@ -44,6 +45,11 @@ pub fn dispatch(command: Command) -> Result<u8> {
         }
         Command::Proxy => Ok(cofferdam_engine::network::serve_proxy().map(|()| status::OK)?),
         Command::Relay(command) => relay::run(command),
+        Command::Trial { id, command } => {
+            output::notice(&format!("running `{command}`"));
+            output::notices(&workspace()?.kept(&id)?.run_trial(&command)?);
+            Ok(status::OK)
+        }
         Command::Chore { sandbox, words } => {
             output::print(&keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?.unwrap_or_default())?;
             Ok(status::OK)

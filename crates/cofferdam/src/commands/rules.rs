@@ -1,7 +1,10 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use cofferdam_core::printable;
 use cofferdam_engine::{PolicyEntry, Workspace};
 
+use super::upkeep;
 use crate::args::Format;
 use crate::output::BOLD;
 use crate::{output, status};
@@ -12,11 +15,35 @@ const WIDEST_COLUMN: usize = 40;
 pub enum Command {
     /// Show the policy in force, with the source of each entry
     List(Format),
+    /// Show the rules that apply to a file, written for an agent
+    For {
+        path: PathBuf,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Judge each rule's own examples
+    Test(Format),
+    /// Show what today's policy would have stopped in past commits
+    Replay {
+        /// OLD..NEW, or OLD for all commits since
+        range: String,
+        #[command(flatten)]
+        format: Format,
+    },
 }
 
 pub fn run(command: &Command) -> Result<u8> {
-    let Command::List(format) = command;
     let workspace = Workspace::open_to_judge(&super::current_folder()?)?;
+    match command {
+        Command::List(format) => list(&workspace, *format),
+        Command::For { path, format } => upkeep::rules_for(&workspace, path, *format),
+        Command::Test(format) => upkeep::test(&workspace, *format),
+        Command::Replay { range, format } => upkeep::replay(&workspace, range, *format),
+    }
+}
+
+fn list(workspace: &Workspace, format: Format) -> Result<u8> {
+    output::notices(&workspace.rule_warnings()?);
     let entries = workspace.policy_entries()?;
     output::notices(&workspace.policy()?.notices);
     if format.json { output::json(&entries) } else { output::print(&table(&entries)) }?;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cofferdam_core::printable;
-use cofferdam_engine::{Judged, Sandbox, Staging, Workspace, patch};
+use cofferdam_engine::{CheckOptions, Judged, Sandbox, Staging, Workspace, patch};
 
 use super::{current_folder, workspace};
 use crate::args::Format;
-use crate::output::{self, changes, verdict};
+use crate::output::{self, changes, ci, verdict};
 use crate::status;
 
 const LARGEST_PATCH: u64 = 1 << 30;
@@ -29,13 +29,33 @@ pub struct Target {
 #[derive(clap::Args)]
 pub struct CheckArgs {
     /// Judge the working tree against its merge base with REV, under that commit's policy
-    #[arg(long, value_name = "REV", conflicts_with_all = ["sandbox", "id", "patch"])]
+    #[arg(long, value_name = "REV", group = "outside", conflicts_with_all = ["sandbox", "id", "patch"])]
     base: Option<String>,
     /// Judge this patch; - reads it from standard input
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["sandbox", "id"])]
+    #[arg(long, value_name = "FILE", group = "outside", conflicts_with_all = ["sandbox", "id"])]
     patch: Option<PathBuf>,
+    /// First run the rules' commands that have not passed on this tree, in a sandbox
+    #[arg(long)]
+    run_evidence: bool,
+    /// Count the escalations that this team or person owns as approved
+    #[arg(long, value_name = "OWNER", value_delimiter = ',', requires = "outside")]
+    approved_by: Vec<String>,
+    /// Leave out the rules that wait for the handover, as in a pre-commit hook
+    #[arg(long, requires = "outside", conflicts_with = "run_evidence")]
+    unfinished: bool,
+    /// Print the findings for a CI service
+    #[arg(long = "format", value_name = "FORMAT", conflicts_with = "json")]
+    service: Option<Service>,
     #[command(flatten)]
     target: Target,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Service {
+    /// Annotations for GitHub Actions
+    Github,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
 }
 
 #[derive(clap::Args)]
@@ -43,6 +63,9 @@ pub struct ApplyArgs {
     /// Commit the change to this branch, and leave the checkout alone
     #[arg(long)]
     branch: Option<String>,
+    /// First run the rules' commands that have not passed on this tree
+    #[arg(long)]
+    run_evidence: bool,
     #[command(flatten)]
     target: Target,
 }
@@ -72,17 +95,41 @@ pub fn diff(target: &Target) -> Result<u8> {
 }
 
 pub fn check(args: &CheckArgs) -> Result<u8> {
-    let judged = match (&args.base, &args.patch) {
-        (Some(revision), _) => Workspace::open_to_judge(&current_folder()?)?.check_since(revision)?,
-        (_, Some(file)) => Workspace::open_to_judge(&current_folder()?)?.check_patch(&read_patch(file)?)?,
-        (None, None) => args.target.staging(&workspace()?)?.check()?,
+    let is_outside = args.base.is_some() || args.patch.is_some();
+    let workspace = if is_outside { Workspace::open_to_judge(&current_folder()?)? } else { workspace()? };
+    let options = CheckOptions {
+        run_evidence: args.run_evidence,
+        is_unfinished: args.unfinished,
+        approved_by: &args.approved_by,
     };
-    report(&judged, args.target.format, "allowed:", |_| String::new())
+    let judged = match (&args.base, &args.patch) {
+        (Some(revision), _) => workspace.check_since(revision, options)?,
+        (_, Some(file)) => workspace.check_patch(&read_patch(file)?, options)?,
+        (None, None) => {
+            let staging = args.target.staging(&workspace)?;
+            if args.run_evidence {
+                staging.run_evidence()?;
+            }
+            staging.check()?
+        }
+    };
+    // With --base the verdict is by that commit's policy, so a mistake in today's is only reported.
+    output::notices(&workspace.rule_warnings().unwrap_or_else(|error| vec![format!("warning: {error}")]));
+    match args.service {
+        None => return report(&judged, args.target.format, "allowed:", |_| String::new()),
+        Some(Service::Github) => output::print(&ci::github(&judged.verdict))?,
+        Some(Service::Sarif) => output::json(&ci::sarif(&judged.verdict))?,
+    }
+    output::notices(&judged.notices);
+    Ok(status::of(judged.verdict.decision))
 }
 
 pub fn apply(args: &ApplyArgs) -> Result<u8> {
     let workspace = workspace()?;
     let staging = args.target.staging(&workspace)?;
+    if args.run_evidence {
+        staging.run_evidence()?;
+    }
     let judged = args.branch.as_ref().map_or_else(|| staging.apply(), |branch| staging.apply_to_branch(branch))?;
     report(&judged, args.target.format, "landed:", |id| format!("; `cofferdam undo {id}` takes it back"))
 }

@@ -1,6 +1,7 @@
 //! All that is printed. Results go to stdout; what cofferdam says about them, and all of `run`'s words, to stderr.
 
 pub mod changes;
+pub mod ci;
 mod diagnostic;
 pub mod escalation;
 pub mod explanation;

@@ -15,4 +15,5 @@ mod relay;
 mod review;
 mod staging;
 mod support;
+mod team_rules;
 mod terminal;

@@ -114,3 +114,15 @@ fn a_linked_worktree_and_a_shallow_clone_are_relayed_too() {
     }
     assert_eq!(on_remote(&shop), "linked linked\nmain second\nshallow shallow\n");
 }
+
+#[test]
+fn a_handover_rule_holds_for_the_whole_branch() {
+    let shop =
+        shop_with_remote("[[rule]]\nid = 'down'\nkind = 'companion'\npaths = ['*.up']\nrequires = ['{stem}.down']");
+    shop.transact("git switch -qc work; echo a > 1.up; git add -A; git commit -qm up").ok();
+    shop.host("git push -q origin work");
+    shop.transact("echo a >> README.md; git commit -qam more; git push origin work")
+        .ends_with(1)
+        .says("1.up needs 1.down");
+    shop.transact("echo a > 1.down; git add -A; git commit -qm down; git push origin work").ok();
+}

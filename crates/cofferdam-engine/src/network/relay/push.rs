@@ -11,11 +11,12 @@ use cofferdam_core::{Action, ChangeSet, Decision, Finding, GitChanges, RefMove, 
 use cofferdam_gate::{Globs, Occasion};
 use cofferdam_policy::{Enforcement, Policy};
 use cofferdam_stage::Tree;
-use cofferdam_stage::git::{Pushed, Repository};
+use cofferdam_stage::git::{Pushed, Repository, Revisions};
 use tempfile::TempDir;
 
-use super::mirror::tips;
+use super::mirror::{output, tips};
 use crate::error::Doing;
+use crate::handover::{DEFAULT_BRANCHES, waits_for_handover};
 use crate::judge::Case;
 use crate::workspace::new_id;
 use crate::{EngineError, Result, Workspace};
@@ -49,7 +50,11 @@ impl Workspace {
             occasion: Occasion::Handover,
         };
         let set = ChangeSet { git, ..ChangeSet::default() };
-        let judged = case.judge(new_id(), &set)?;
+        let mut judged = case.judge(new_id(), &set)?;
+        // These are about a branch as a whole, not about the commits that this push adds to it.
+        judged.findings.retain(|finding| !waits_for_handover(policy, &finding.rule));
+        judged.findings.extend(self.judge_branches(objects.path(), moves)?);
+        judged.satisfied.retain(|rule| judged.findings.iter().all(|finding| finding.rule != *rule));
         let names: Vec<&str> = moves.iter().map(|moved| moved.name.as_str()).collect();
         let summary = cofferdam_gate::redact(&format!("{remote} {}", names.join(" "))).into_owned();
         let findings = judged.findings.into_iter().chain(objections(&pushed.forced, policy)?).collect();
@@ -57,6 +62,19 @@ impl Workspace {
         verdict.satisfied = judged.satisfied;
         self.refer_push(&mut verdict, remote, set)?;
         Ok(verdict)
+    }
+
+    /// Judges each pushed branch against the remote's default branch, if it has one yet.
+    fn judge_branches(&self, objects: &Path, moves: &[RefMove]) -> Result<Vec<Finding>> {
+        let tip = |name: &&str| output(Command::new("git").args(["rev-parse", "--verify", "--quiet", name])).ok();
+        let Some(target) = DEFAULT_BRANCHES.iter().find_map(tip) else { return Ok(Vec::new()) };
+        let branches = moves.iter().filter(|moved| moved.name.starts_with("refs/heads/"));
+        let mut findings = Vec::new();
+        for source in branches.filter_map(|moved| moved.after.as_deref()) {
+            let revisions = Revisions::of_objects(objects, &self.layout, &self.store)?;
+            findings.extend(self.judge_branch(&revisions, target.trim(), source)?);
+        }
+        Ok(findings)
     }
 
     /// Each lease makes the remote refuse unless the move is exactly the one that was judged.

@@ -1,9 +1,11 @@
 //! `[[rule]]`
 
 mod example;
+mod keys;
 mod kinds;
 mod table;
 mod tuning;
+mod words;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +13,7 @@ use cofferdam_core::Decision;
 use serde::Deserialize;
 
 pub use self::example::Example;
+pub use self::keys::{Located, PatternLanguage};
 pub use self::kinds::RuleKind;
 pub(crate) use self::table::Written;
 use self::table::{HEADING, Table};
@@ -90,7 +93,8 @@ impl Rule {
     }
 
     pub fn waits_for_handover(&self) -> bool {
-        self.at.or(self.kind.as_ref().map(RuleKind::default_at)) == Some(At::Handover)
+        self.at.unwrap_or_else(|| self.kind.as_ref().map_or(tuning::default_at(&self.id), RuleKind::default_at))
+            == At::Handover
     }
 
     /// The scope is set when the rule's file is applied.
@@ -123,12 +127,14 @@ impl Rule {
         if id.is_empty() || !id.chars().all(|character| character.is_alphanumeric() || "-_./:".contains(character)) {
             return Some("a rule's `id` is made of letters, digits and `-_./:`".into());
         }
-        match &self.kind {
-            Some(kind) => {
-                (kind.needs_paths() && self.paths.is_empty()).then(|| format!("the rule `{id}` needs `paths`"))
-            }
-            None => tuning::problem(self),
+        let Some(kind) = &self.kind else { return tuning::problem(self) };
+        if kind.command().is_some() && self.at == Some(At::Write) {
+            return Some(format!(
+                "the rule `{id}` can only hold at handover: no edit could land before its own test run"
+            ));
         }
+        let lacking = kind.lacking().or((kind.needs_paths() && self.paths.is_empty()).then_some("`paths`"));
+        lacking.map(|keys| format!("the rule `{id}` needs {keys}"))
     }
 }
 

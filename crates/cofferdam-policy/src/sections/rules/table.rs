@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Value};
 
+use super::Located;
 use crate::error::suggestion;
 use crate::file::PolicyFile;
 use crate::values::Glob;
@@ -39,6 +40,31 @@ impl<'f> Table<'f> {
             entry.clone().try_into().map_err(|error| self.file.mistake(place(), &error))
         };
         entries.iter().map(convert).collect()
+    }
+
+    pub fn needed<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<T> {
+        self.get(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// A list that may not be empty.
+    pub fn some<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Vec<T>> {
+        Some(self.list(key)?).filter(|list| !list.is_empty()).ok_or_else(|| self.missing(key))
+    }
+
+    pub fn located(&mut self, key: &'static str) -> Result<Option<Located>> {
+        Ok(self.get(key)?.map(|text| Located { text, origin: self.origin(key) }))
+    }
+
+    pub fn located_list(&mut self, key: &'static str) -> Result<Vec<Located>> {
+        Ok(self.list(key)?.into_iter().map(|text| Located { text, origin: self.origin(key) }).collect())
+    }
+
+    fn missing(&self, key: &str) -> PolicyError {
+        let is_typo = |written: &&String| *written != key && strsim::damerau_levenshtein(written, key) <= 2;
+        match self.written.get_ref().keys().find(is_typo) {
+            Some(typo) => self.invalid(typo, &format!("unknown key `{typo}`; did you mean `{key}`?")),
+            None => self.invalid(key, &format!("this kind of rule needs `{key}`")),
+        }
     }
 
     pub fn globs(&mut self, key: &'static str) -> Result<Vec<String>> {

@@ -8,7 +8,7 @@ use crate::error::suggestion;
 use crate::layer::Layer;
 
 /// The built-ins that a rule with no kind can tune, each with the strictest decision that it gives untuned.
-pub const BUILT_IN_RULES: [(&str, Decision); 7] = [
+pub const BUILT_IN_RULES: [(&str, Decision); 8] = [
     ("syntax", Decision::Block),
     ("conflict-markers", Decision::Block),
     ("truncation", Decision::Block),
@@ -16,7 +16,12 @@ pub const BUILT_IN_RULES: [(&str, Decision); 7] = [
     ("license-header", Decision::Block),
     ("scope", Decision::Block),
     ("protected-paths", Decision::Escalate),
+    ("test-integrity", Decision::Escalate),
 ];
+
+pub(super) fn default_at(id: &str) -> At {
+    if id == "test-integrity" { At::Handover } else { At::Write }
+}
 
 fn built_in_decision(id: &str) -> Option<Decision> {
     BUILT_IN_RULES.iter().find(|(built_in, _)| *built_in == id).map(|&(_, decision)| decision)
@@ -34,7 +39,9 @@ pub(super) fn problem(tuning: &Rule) -> Option<String> {
             Some(format!("to give `{id}` paths of your own, add `kind = \"{id}\"`"))
         }
         // Once landed, such a change is no longer in any change set that a handover would judge.
-        id if tuning.at == Some(At::Handover) => Some(format!("the built-in `{id}` cannot wait for the handover")),
+        id if tuning.at == Some(At::Handover) && default_at(id) == At::Write => {
+            Some(format!("the built-in `{id}` cannot wait for the handover"))
+        }
         _ => None,
     }
 }

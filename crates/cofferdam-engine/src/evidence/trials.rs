@@ -1,0 +1,76 @@
+//! Runs the evidence that a change lacks, each trial in a transaction that is then thrown away.
+
+use std::process::{Command, Stdio};
+
+use cofferdam_core::{ChangeSet, Trial};
+use cofferdam_gate::{Gate, Occasion};
+use cofferdam_policy::Policy;
+use cofferdam_stage::Tree;
+use cofferdam_stage::git::Repository;
+
+use crate::error::Doing;
+use crate::judge::Case;
+use crate::{EngineError, Result, Sandbox, Staging};
+
+/// The hidden subcommand that runs one trial. A process that has judged may still have a parser's thread, and one with
+/// threads cannot enter a sandbox.
+pub const TRIAL_COMMAND: &str = "__trial";
+
+impl Staging<'_> {
+    /// Runs the commands that have not passed on the tree that landing this would make.
+    pub fn run_evidence(&self) -> Result<()> {
+        let set = self.preview(&self.snapshot(&self.lock()?)?.whole()?)?;
+        self.sandbox.run_evidence(&set, self.sandbox.workspace.policy()?, Some(self))
+    }
+
+    /// The other side of [`TRIAL_COMMAND`].
+    pub fn run_trial(&self, command: &str) -> Result<Vec<String>> {
+        let witness = super::Witness::of(&self.sandbox, Some(self), command)?;
+        let ending = self.run_aside(command)?;
+        Ok(Vec::from_iter(witness.after(&ending)?))
+    }
+}
+
+impl Sandbox<'_> {
+    /// `staged` lends each trial its artefacts and ignored files.
+    pub(crate) fn run_evidence(&self, set: &ChangeSet, policy: &Policy, staged: Option<&Staging<'_>>) -> Result<()> {
+        let workspace = self.workspace;
+        let case = Case {
+            workspace,
+            policy,
+            tree: &Tree::open(&workspace.layout)?,
+            repository: &Repository::new(&workspace.layout, &workspace.store),
+            history_is_exempt: false,
+            scope: &[],
+            occasion: Occasion::Handover,
+        };
+        let mut done: Vec<Trial> = Vec::new();
+        for trial in Gate::new(policy, &[])?.trials(set, &case).into_iter().filter(|_| set.conflicts.is_empty()) {
+            // A failure is worth another try: its cause may lie outside the tree.
+            if !done.contains(&trial) && case.status_of(&trial)? != Some(0) {
+                let scratch = self.begin_transaction()?;
+                let outcome = self.hold(&trial, &scratch, staged);
+                scratch.discard()?;
+                outcome?;
+                done.push(trial);
+            }
+        }
+        Ok(())
+    }
+
+    fn hold(&self, trial: &Trial, scratch: &Staging<'_>, staged: Option<&Staging<'_>>) -> Result<()> {
+        if let Some(staged) = staged {
+            staged.stage.copy_to(&staged.lock()?, &scratch.stage)?;
+        }
+        scratch.stage.impose(&scratch.lock()?, &self.bed()?.tree, &self.workspace.store, &trial.files)?;
+        let status = Command::new(std::env::current_exe().doing("find this program")?)
+            .args([TRIAL_COMMAND, "--", scratch.id.as_deref().unwrap_or_default(), &trial.command])
+            .current_dir(self.workspace.root())
+            .stdin(Stdio::null())
+            .stdout(std::io::stderr())
+            .status()
+            .doing("start a trial")?;
+        let command = cofferdam_gate::redact(&trial.command);
+        status.success().then_some(()).ok_or_else(|| EngineError::Refused(format!("`{command}` could not be run")))
+    }
+}

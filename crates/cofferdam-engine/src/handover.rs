@@ -1,0 +1,65 @@
+//! The rules that wait for the handover, judged on a branch against its merge base with its target.
+
+use cofferdam_core::{Change, Finding};
+use cofferdam_gate::action::Handover;
+use cofferdam_policy::{Policy, Rule, Scope};
+use cofferdam_stage::Tree;
+use cofferdam_stage::git::{Repository, Revisions};
+
+use crate::{Result, Workspace};
+
+/// Where a default branch is looked for, in this order.
+pub(crate) const DEFAULT_BRANCHES: [&str; 5] = ["HEAD", "main", "master", "trunk", "develop"];
+
+impl Workspace {
+    /// Goes by the refs that the workspace has. Where they don't name both ends, there is nothing to compare.
+    pub(crate) fn judge_handover(&self, handover: &Handover) -> Result<Vec<Finding>> {
+        if self.layout.git.is_none() {
+            return Ok(Vec::new());
+        }
+        let revisions = Revisions::open(&self.layout, &self.store)?;
+        let remote = handover.remote.as_deref().unwrap_or("origin");
+        let branches: Vec<&str> = handover.target.as_deref().into_iter().collect();
+        let places = |branches: &[&str]| {
+            let folders = [format!("refs/remotes/{remote}/"), "refs/remotes/origin/".into(), "refs/heads/".into()];
+            folders
+                .iter()
+                .flat_map(|folder| branches.iter().map(move |name| format!("{folder}{name}")))
+                .collect::<Vec<_>>()
+        };
+        let Some(target) =
+            places(&branches).into_iter().chain(places(&DEFAULT_BRANCHES)).find(|name| revisions.exists(name))
+        else {
+            return Ok(Vec::new());
+        };
+        if handover.commits_first && revisions.exists("HEAD") {
+            let changes = Repository::new(&self.layout, &self.store).changes_since(&target)?.changes;
+            return self.handover_findings(changes, &Tree::open(&self.layout)?);
+        }
+        let named = handover.source.iter().flat_map(|name| [name.clone(), format!("refs/remotes/{remote}/{name}")]);
+        let source = named.chain(["HEAD".to_owned()]).find(|name| revisions.exists(name));
+        source.map_or(Ok(Vec::new()), |source| self.judge_branch(&revisions, &target, &source))
+    }
+
+    pub(crate) fn judge_branch(&self, revisions: &Revisions, target: &str, source: &str) -> Result<Vec<Finding>> {
+        let (changes, scratch) = (revisions.changes(target, source)?, self.scratch()?);
+        // No built-in looks beyond the changed files.
+        if !changes.is_empty() && self.policy()?.rules.iter().any(Rule::waits_for_handover) {
+            revisions.check_out(source, &scratch.tree)?;
+        }
+        self.handover_findings(changes, &scratch.tree)
+    }
+
+    fn handover_findings(&self, changes: Vec<Change>, tree: &Tree) -> Result<Vec<Finding>> {
+        let mut policy = self.policy()?.clone();
+        policy.rules.retain(|rule| rule.kind.is_none() || rule.waits_for_handover());
+        let mut findings = self.findings(&policy, changes, tree)?;
+        findings.retain(|finding| waits_for_handover(&policy, &finding.rule));
+        Ok(findings)
+    }
+}
+
+pub(crate) fn waits_for_handover(policy: &Policy, id: &str) -> bool {
+    let entry = policy.rules.iter().find(|rule| rule.id == id);
+    entry.map_or_else(|| Rule::new(id, None, Scope::User).waits_for_handover(), Rule::waits_for_handover)
+}

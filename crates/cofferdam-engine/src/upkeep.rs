@@ -1,0 +1,154 @@
+//! Keeps a policy's rules in good order: what applies where, whether its examples hold, what it would have stopped.
+
+use std::path::Path;
+
+use cofferdam_core::{Change, ChangeSet, Decision, Finding, RepoPath, printable};
+use cofferdam_gate::{Gate, Occasion};
+use cofferdam_policy::{Enforcement, Example, Policy, Rule};
+use cofferdam_stage::git::{Repository, Revisions, trackable_files};
+use cofferdam_stage::{Folder, Tree};
+use serde::Serialize;
+use tempfile::TempDir;
+
+use crate::error::Doing;
+use crate::judge::Case;
+use crate::{EngineError, Result, Workspace};
+
+/// One rule, told to whoever is about to edit a file.
+#[derive(Debug, Serialize)]
+pub struct Guidance {
+    pub rule: String,
+    pub says: String,
+    pub at_handover: bool,
+    pub why: Option<String>,
+    pub instead: Option<String>,
+    pub owners: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ExampleOutcome {
+    pub rule: String,
+    pub origin: String,
+    pub path: String,
+    pub expected: Decision,
+    pub got: Decision,
+    pub findings: Vec<Finding>,
+}
+
+/// A commit of the past, and what today's policy says to it.
+#[derive(Debug, Serialize)]
+pub struct Replayed {
+    pub commit: String,
+    pub subject: String,
+    pub findings: Vec<Finding>,
+}
+
+/// An empty folder to check revisions out in.
+pub(crate) struct Scratch {
+    pub tree: Tree,
+    _folder: TempDir,
+}
+
+impl Workspace {
+    /// `path` is absolute, and need not exist.
+    pub fn rules_for(&self, path: &Path) -> Result<Vec<Guidance>> {
+        let relative = self.layout.relative(path);
+        if relative.components().any(|name| name == b"..") {
+            return Err(EngineError::Refused(format!("{relative} is not in the workspace")));
+        }
+        // A folder stands for a file that would be put in it.
+        let file = if path.is_dir() { relative.join("file") } else { relative };
+        let guidance = |rule: &Rule| Guidance {
+            rule: rule.id.clone(),
+            says: rule.in_words(),
+            at_handover: rule.waits_for_handover(),
+            why: rule.why.clone(),
+            instead: rule.instead.clone(),
+            owners: rule.owners.clone(),
+        };
+        Ok(Gate::new(self.policy()?, &[])?.rules_for(&file).into_iter().map(guidance).collect())
+    }
+
+    /// Fails on a rule that doesn't compile, and warns of each that matches no file. It takes a walk of the tree.
+    pub fn rule_warnings(&self) -> Result<Vec<String>> {
+        let policy = self.policy()?;
+        let gate = Gate::new(policy, &[])?;
+        if policy.rules.iter().all(|rule| rule.paths.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let files = trackable_files(&self.layout, &Tree::open(&self.layout)?, &RepoPath::root())?;
+        let warning = |rule: &Rule| {
+            format!(
+                "warning: {}: the rule `{}` matches no file: {}",
+                rule.origin,
+                rule.id,
+                printable(&rule.paths.join(", "))
+            )
+        };
+        Ok(gate.idle_rules(&files).into_iter().map(warning).collect())
+    }
+
+    /// Judges each example by its own rule alone, as a change to this workspace.
+    pub fn test_rules(&self) -> Result<Vec<ExampleOutcome>> {
+        let (tree, mut outcomes) = (Tree::open(&self.layout)?, Vec::new());
+        for rule in &self.policy()?.rules {
+            let policy = Policy { rules: vec![rule.clone()], ..Policy::default() };
+            for example in &rule.examples {
+                let mut findings = self.findings(&policy, self.changes_of(example)?, &tree)?;
+                findings.retain(|finding| finding.rule == rule.id);
+                let got = findings.iter().map(|finding| finding.decision).max().unwrap_or(Decision::Allow);
+                let (rule, origin, path) = (rule.id.clone(), rule.origin.clone(), example.path.clone());
+                outcomes.push(ExampleOutcome { rule, origin, path, expected: example.expect, got, findings });
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// `range` is `OLD..NEW`, or `OLD` for all since then. Rules that need a command to be run are left out.
+    pub fn replay_rules(&self, range: &str) -> Result<Vec<Replayed>> {
+        let (old, new) = range.split_once("..").unwrap_or((range, ""));
+        let [old, new] = [old, new].map(|revision| if revision.is_empty() { "HEAD" } else { revision });
+        let mut policy = Policy { enforcement: Enforcement::Enforce, ..self.policy()?.clone() };
+        policy.rules.retain(|rule| rule.kind.as_ref().is_none_or(|kind| kind.command().is_none()));
+        let (revisions, scratch) = (Revisions::open(&self.layout, &self.store)?, self.scratch()?);
+        let replay = |commit: cofferdam_stage::Result<cofferdam_core::Commit>| {
+            let commit = commit?;
+            revisions.check_out(&commit.id, &scratch.tree)?;
+            let findings = self.findings(&policy, commit.changes, &scratch.tree)?;
+            Ok(Replayed { commit: commit.id, subject: cofferdam_gate::redact(&commit.subject).into_owned(), findings })
+        };
+        revisions.commits(old, new)?.map(replay).collect()
+    }
+
+    pub(crate) fn scratch(&self) -> Result<Scratch> {
+        let folder = TempDir::with_prefix_in("scratch-", &self.folder).doing("make a temporary folder")?;
+        let root = Folder::open(folder.path()).doing("open a temporary folder")?;
+        Ok(Scratch { tree: Tree::new(vec![(RepoPath::root(), root)]), _folder: folder })
+    }
+
+    /// What a handover of `changes` would meet. Nothing is recorded.
+    pub(crate) fn findings(&self, policy: &Policy, changes: Vec<Change>, tree: &Tree) -> Result<Vec<Finding>> {
+        let repository = &Repository::new(&self.layout, &self.store);
+        let case = Case {
+            workspace: self,
+            policy,
+            tree,
+            repository,
+            history_is_exempt: false,
+            scope: &[],
+            occasion: Occasion::Handover,
+        };
+        Ok(case.judge(String::new(), &ChangeSet { changes, ..ChangeSet::default() })?.findings)
+    }
+
+    fn changes_of(&self, example: &Example) -> Result<Vec<Change>> {
+        let entry = |text: Option<&String>| text.map(|text| self.store.put_file(text.as_bytes(), 0o644)).transpose();
+        let change = |path: &str, before, after| Ok(Change::new(path.into(), entry(before)?, entry(after)?));
+        let others = example.with.iter().map(|(path, text)| change(path, None, Some(text)));
+        let mut changes = others
+            .chain([change(&example.path, example.before.as_ref(), example.after.as_ref())])
+            .collect::<Result<Vec<_>>>()?;
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+}

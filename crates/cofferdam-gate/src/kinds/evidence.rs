@@ -1,0 +1,49 @@
+//! `evidence`: a command passed on exactly this tree.
+
+use cofferdam_core::{Change, Decision, Finding, Trial};
+
+use super::{Check, PolicyRule};
+use crate::diff::Diff;
+use crate::error::Result;
+use crate::places::is_gits_own;
+
+pub(super) struct Evidence<'p>(pub &'p str);
+
+impl Check for Evidence<'_> {
+    fn trials(&self, rule: &PolicyRule<'_>, diff: &Diff<'_>) -> Vec<Trial> {
+        Vec::from_iter((!rule.changes(diff).is_empty()).then(|| trial(self.0, diff, |_| false)))
+    }
+
+    fn whole<'d>(&self, rule: &PolicyRule<'_>, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
+        let Some(trial) = self.trials(rule, diff).pop() else { return Ok(Vec::new()) };
+        Ok(Vec::from_iter(must_pass(rule, &trial, diff)?))
+    }
+}
+
+/// `command` on the tree after the change, but for the paths that are `undone`.
+pub(super) fn trial(command: &str, diff: &Diff<'_>, undone: impl Fn(&Change) -> bool) -> Trial {
+    let changes = diff.trackable().filter(|change| change.has_content() && !is_gits_own(&change.path));
+    let file = |change: &Change| {
+        let entry = if undone(change) { &change.before } else { &change.after };
+        (change.path.clone(), entry.clone().filter(|entry| !entry.is_folder()))
+    };
+    Trial { command: command.to_owned(), files: changes.map(file).collect() }
+}
+
+pub(super) fn must_pass(rule: &PolicyRule<'_>, trial: &Trial, diff: &Diff<'_>) -> Result<Option<Finding>> {
+    let command = &trial.command;
+    let (message, instead) = match diff.facts.trial_status(trial)? {
+        Some(0) => return Ok(None),
+        Some(status) => (
+            format!("`{command}` failed on this tree, with status {status}"),
+            format!("Fix what it reports, then run `{command}` again"),
+        ),
+        None => (
+            format!("`{command}` has not run on exactly this tree"),
+            format!(
+                "Run `{command}` as a command of its own from the workspace's top, with nothing edited or left uncommitted afterwards; or add --run-evidence to `cofferdam check` or `apply`"
+            ),
+        ),
+    };
+    Ok(Some(Finding::new(rule.id(), Decision::Block, message, instead)))
+}

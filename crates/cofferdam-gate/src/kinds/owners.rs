@@ -1,0 +1,45 @@
+//! `owners`: a change to an owned path needs its owners' review.
+
+use std::collections::BTreeMap;
+
+use cofferdam_core::{Decision, Finding, RepoPath, count};
+
+use super::{Check, PolicyRule};
+use crate::codeowners::CodeOwners;
+use crate::diff::Diff;
+use crate::error::Result;
+use crate::subject::Subject;
+
+pub(super) struct Owners;
+
+impl Check for Owners {
+    /// One finding for each set of owners.
+    fn whole<'d>(&self, rule: &PolicyRule<'_>, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
+        let changes = rule.changes(diff);
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let file = CodeOwners::before(diff)?;
+        let mut owned: BTreeMap<&[String], Vec<&RepoPath>> = BTreeMap::new();
+        for change in changes {
+            let owners = Some(file.of(&change.path)).filter(|it| !it.is_empty()).unwrap_or(&rule.rule.owners);
+            if !owners.is_empty() && !Subject::new(change, diff, false).is_from_history()? {
+                owned.entry(owners).or_default().push(&change.path);
+            }
+        }
+        let finding = |(owners, paths): (&[String], Vec<&RepoPath>)| {
+            let (first, reviewers) = (paths[0], owners.join(" or "));
+            let message = match paths.len() as u64 - 1 {
+                0 => format!("{first} needs a review by {reviewers}"),
+                more => format!("{first} and {} need a review by {reviewers}", count(more, "other file")),
+            };
+            let instead = format!("Ask {reviewers} to approve, or leave their files as they were");
+            Finding {
+                path: Some(first.clone()),
+                owners: owners.to_vec(),
+                ..Finding::new(rule.id(), Decision::Escalate, message, instead)
+            }
+        };
+        Ok(owned.into_iter().map(finding).collect())
+    }
+}

@@ -1,0 +1,140 @@
+//! A team's own rules, their evidence and their upkeep.
+
+use crate::support::{OWN_ERROR, Shop};
+
+const MANUAL: &str = include_str!("../../../../docs/team-rules.md");
+const ROLLBACK: &str = "kind = 'companion'\npaths = ['db/*.sql']\nrequires = ['{dir}/down/{stem}.sql']";
+
+fn shop_with(rule: &str) -> Shop {
+    let shop = Shop::new();
+    shop.write("cofferdam.toml", format!("[[rule]]\nid = 'mine'\n{rule}\n"));
+    shop.host("git add -A && git commit -qm policy");
+    shop
+}
+
+#[test]
+fn each_policy_in_the_manual_passes_its_own_examples() {
+    let shop = Shop::new();
+    let policies: Vec<_> = MANUAL.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert!(policies.len() >= 10);
+    for policy in policies {
+        assert_eq!(
+            policy.matches("[[rule]]").count(),
+            policy.split("[[rule]]").filter(|it| it.contains("expect")).count()
+        );
+        shop.write("cofferdam.toml", policy);
+        shop.cofferdam(&["rules", "test"]).says(", 0 failed").ok();
+    }
+    shop.write(
+        "cofferdam.toml",
+        "[[rule]]\nid = 'syntax'\nexamples = [{ path = 'a.py', after = '(', expect = 'allow' }]",
+    );
+    shop.cofferdam(&["rules", "test"]).says("1 failed").ends_with(2);
+}
+
+#[test]
+fn a_mistake_in_a_rule_is_an_error_with_its_line() {
+    for (rule, line) in [
+        ("kind = 'pattern'\nlanguage = 'cobol'\npattern = 'a'", 4),
+        ("kind = 'pattern'\nlanguage = 'typescript'\npattern = 'throw new Error($$$'", 5),
+        ("kind = 'naming'\nfiles = '[a-'", 4),
+        ("kind = 'naming'\nfiles = 'snakecase'", 4),
+        ("kind = 'owners'\ncommand = 'make'", 4),
+        ("kind = 'companion'\nrequires = ['{folder}/a']", 4),
+        ("kind = 'dependency'\nlicenses = ['Apache2']", 4),
+    ] {
+        shop_with(rule)
+            .run(&["--apply"], "echo more >> README.md")
+            .says(&format!("cofferdam.toml:{line}:"))
+            .ends_with(OWN_ERROR);
+    }
+    shop_with(ROLLBACK).cofferdam(&["rules", "test"]).says("`mine` matches no file").ok();
+}
+
+#[test]
+fn evidence_is_earned_by_the_command_alone_on_one_tree() {
+    let shop = shop_with("kind = 'evidence'\ncommand = 'grep -q fine README.md'");
+    let check = || shop.cofferdam(&["check"]);
+    shop.stage("echo fine >> README.md; rm src/cart.py").ok();
+    shop.stage("grep -q fine README.md || true").ok();
+    check().says("has not run").ends_with(1);
+    shop.stage("grep -q fine README.md").ok();
+    check().ok();
+    shop.write("notes.txt", "made outside");
+    check().ends_with(1);
+    shop.cofferdam(&["check", "--run-evidence", "--json"]).ok();
+    shop.stage("echo broken > README.md").ok();
+    shop.cofferdam(&["apply", "--run-evidence"]).says("failed on this tree").ends_with(1);
+    shop.cofferdam(&["discard"]).ok();
+
+    assert_eq!(
+        shop.report(&["--apply"], "echo fine >> README.md", 0)["still_required"][0]["command"],
+        "grep -q fine README.md"
+    );
+    shop.cofferdam(&["check", "--base", "HEAD"]).ends_with(1);
+    shop.cofferdam(&["check", "--base", "HEAD", "--unfinished"]).ok();
+    shop.transact("grep -q fine README.md").ok();
+    shop.cofferdam(&["check", "--base", "HEAD"]).ok();
+}
+
+#[test]
+fn a_regression_test_is_run_without_the_fix_and_leaves_no_trace() {
+    let shop = shop_with(
+        "kind = 'regression-test'\npaths = ['src/**']\ntests = ['tests/**']\ncommand = 'touch junk; sh tests/t.sh'",
+    );
+    shop.write("src/fix.conf", "fixed");
+    shop.cofferdam(&["check", "--base", "HEAD", "--run-evidence"]).says("no test does").ends_with(1);
+    shop.write("tests/t.sh", "true");
+    shop.cofferdam(&["check", "--base", "HEAD", "--run-evidence"]).says("passes without the fix").ends_with(1);
+    shop.write("tests/t.sh", "test -e src/fix.conf");
+    shop.cofferdam(&["check", "--base", "HEAD", "--run-evidence"]).ok();
+    assert!(shop.exists("src/fix.conf") && !shop.exists("junk"));
+}
+
+#[test]
+fn ci_gets_annotations_and_an_owner_lifts_only_their_own() {
+    let shop = shop_with("kind = 'owners'");
+    shop.write("CODEOWNERS", "/src/ @acme/cart\n*.md @acme/docs\n");
+    shop.host("git add -A && git commit -qm owners && echo '# a' >> src/cart.py && echo a > 'a,b c.md'");
+    let check = |flags: &[&str]| shop.cofferdam(&[&["check", "--base", "HEAD"], flags].concat());
+    check(&["--format", "github"]).says("::warning file=a%2Cb c.md,title=mine::").ends_with(3);
+    let sarif = check(&["--format", "sarif"]).json();
+    assert_eq!(
+        sarif["runs"][0]["results"][1]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "a%2Cb%20c.md"
+    );
+    check(&["--approved-by", "@acme/cart"]).ends_with(3);
+    check(&["--approved-by", "@acme/cart", "--approved-by", "Acme/Docs"]).ok();
+}
+
+#[test]
+fn history_is_replayed_on_the_tree_of_its_time() {
+    let shop = shop_with(ROLLBACK);
+    shop.host("mkdir -p db/down; for f in db/1.sql db/down/1.sql; do echo a > $f; git add -A; git commit -qm \"add $f\"; done");
+    shop.cofferdam(&["rules", "replay", "HEAD~2..HEAD"])
+        .says("db/1.sql needs db/down/1.sql")
+        .says("1 of 2 commits")
+        .ok();
+    shop.cofferdam(&["rules", "replay", "nowhere..HEAD"]).says("nowhere").ends_with(2);
+    shop.cofferdam(&["rules", "for", "db/9.sql"]).says("mine (at handover)").ok();
+    shop.cofferdam(&["rules", "for", "README.md"]).says("only the built-in").ok();
+}
+
+#[test]
+fn a_pull_request_is_judged_by_its_commits_against_its_target() {
+    let shop = shop_with(ROLLBACK);
+    shop.host("git branch trunk; git checkout -qb work; mkdir -p db/down; echo a > db/1.sql; git add -A; git commit -qm up; git branch stack");
+    shop.write("db/down/1.sql", "not committed");
+    let explain = |command| shop.cofferdam(&["explain", "--prompt", "push it and open a pull request", command]);
+    for command in ["gh pr create --fill", "glab mr create -b trunk", "git push -u origin work"] {
+        explain(command).says("db/1.sql needs").ends_with(1);
+    }
+    shop.write("../action", r#"{"kind": "mcp", "tool": "mcp__github__create_pull_request", "arguments": {"base": "trunk", "head": "me:work"}}"#);
+    shop.shell(&format!("{} decide < ../action", crate::support::program().display()))
+        .says("db/1.sql needs")
+        .ends_with(1);
+    explain("gh pr create --base stack").ok();
+    explain("git add -A && git commit -m down && gh pr create --fill").ok();
+    shop.host("git add -A; git commit -qm down");
+    explain("gh pr create --fill").ok();
+}
