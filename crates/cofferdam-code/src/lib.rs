@@ -6,11 +6,16 @@
 mod brackets;
 mod decode;
 mod error;
+mod grammar;
 pub mod graph;
 mod language;
 mod languages;
 mod limits;
+mod manifest;
 mod nesting;
+mod outline;
+mod pattern;
+mod test_cases;
 #[cfg(test)]
 mod tests;
 
@@ -19,3 +24,7 @@ pub use error::{Problem, SyntaxError};
 pub use language::Language;
 pub use languages::javascript::literal::exported_literal;
 pub use limits::{Limit, MAX_BYTES};
+pub use manifest::{Ecosystem, Manifest};
+pub use outline::{Role, Symbol, without_layout};
+pub use pattern::{BadPattern, CodePattern};
+pub use test_cases::TestCase;

@@ -14,6 +14,7 @@ mod path;
 mod proposal;
 mod surroundings;
 mod text;
+mod trial;
 mod verdict;
 
 pub use change::{Change, ChangeSet, Conflict, Entry};
@@ -27,4 +28,5 @@ pub use path::RepoPath;
 pub use proposal::{Proposal, Proposed};
 pub use surroundings::{Branches, Surroundings, Uncommitted};
 pub use text::{count, printable};
+pub use trial::Trial;
 pub use verdict::{Action, CommandRun, Decision, Finding, Requirement, Verdict};

@@ -34,7 +34,9 @@ pub use sections::hooks::{Hook, HookEvent};
 pub use sections::ledger::Retention;
 pub use sections::network::NetworkPolicy;
 pub use sections::permissions::Permissions;
-pub use sections::rules::{At, BUILT_IN_RULES, Example, ForbidImport, Group, Layers, NoCycles, Rule, RuleKind};
+pub use sections::rules::{
+    At, BUILT_IN_RULES, Example, ForbidImport, Group, Layers, Located, NoCycles, PatternLanguage, Rule, RuleKind,
+};
 pub use sections::sandbox::SandboxPolicy;
 pub use tool_rule::{Tool, ToolRule};
 pub use trust::Untrusted;

@@ -1,10 +1,13 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use cofferdam_engine::TRIAL_COMMAND;
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
 
-use crate::commands::{decide, graph, init, network, outcomes, relay, review, rules, run, sandbox, serve, staged, traces};
+use crate::commands::{
+    decide, graph, init, network, outcomes, relay, review, rules, run, sandbox, serve, staged, traces,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -93,6 +96,8 @@ pub enum Command {
     Proxy,
     #[command(name = RELAY_COMMAND, hide = true, subcommand)]
     Relay(relay::Command),
+    #[command(name = TRIAL_COMMAND, hide = true)]
+    Trial { id: String, command: String },
     #[command(name = CHORE_COMMAND, hide = true)]
     Chore { sandbox: String, words: Vec<String> },
 }

@@ -4,8 +4,8 @@
 mod bench;
 mod builds;
 mod decide;
-mod ledger;
 mod graph;
+mod ledger;
 mod network;
 mod startup;
 

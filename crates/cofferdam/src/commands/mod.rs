@@ -15,6 +15,7 @@ pub mod serve;
 pub mod staged;
 pub mod traces;
 mod trust;
+mod upkeep;
 
 use std::path::PathBuf;
 
@@ -56,6 +57,11 @@ pub fn dispatch(command: Command) -> Result<u8> {
         }
         Command::Proxy => Ok(cofferdam_engine::network::serve_proxy().map(|()| status::OK)?),
         Command::Relay(command) => relay::run(command),
+        Command::Trial { id, command } => {
+            output::notice(&format!("running `{command}`"));
+            output::notices(&workspace()?.kept(&id)?.run_trial(&command)?);
+            Ok(status::OK)
+        }
         Command::Chore { sandbox, words } => {
             output::print(&keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?.unwrap_or_default())?;
             Ok(status::OK)

@@ -20,5 +20,6 @@ mod review;
 mod served;
 mod staging;
 mod support;
+mod team_rules;
 mod terminal;
 mod traces;
