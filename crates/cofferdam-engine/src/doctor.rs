@@ -1,7 +1,7 @@
 //! What this machine enforces, what is missing, and how to get it. The last word is a real transaction.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cofferdam_policy::Locations;
 use cofferdam_sandbox::Ending;
@@ -43,11 +43,16 @@ pub struct Check {
 }
 
 impl Check {
-    fn ok(name: &'static str, detail: impl Into<String>) -> Self {
+    pub(crate) fn ok(name: &'static str, detail: impl Into<String>) -> Self {
         Self { name, status: Health::Ok, detail: detail.into(), fix: None }
     }
 
-    fn problem(name: &'static str, status: Health, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub(crate) fn problem(
+        name: &'static str,
+        status: Health,
+        detail: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
         Self { name, status, detail: detail.into(), fix: Some(fix.into()) }
     }
 }
@@ -73,6 +78,7 @@ pub fn examine(folder: &Path) -> Result<Vec<Check>> {
         }
     });
     checks.extend(limits());
+    checks.extend(Workspace::locate(folder).iter().flat_map(Workspace::examine_harnesses));
     Ok(checks)
 }
 
@@ -81,13 +87,19 @@ fn policy_notices(workspace: &Workspace) -> Result<Vec<String>> {
     Ok(policy.notices.iter().cloned().chain(policy.auto.replaced()).collect())
 }
 
-fn try_a_transaction() -> Result<()> {
+/// A folder, with its real path, that is a workspace of its own until it is dropped.
+pub(crate) fn scratch_repository() -> Result<(tempfile::TempDir, PathBuf)> {
     let scratch = tempfile::TempDir::with_prefix("cofferdam-doctor-").doing("make a temporary folder")?;
     let folder = scratch.path().canonicalize().doing("find the temporary folder")?;
     // Looks like a repository, so that none above it is taken for the workspace.
     fs::create_dir_all(folder.join(".git/refs"))
         .and_then(|()| fs::write(folder.join(".git/HEAD"), "ref: refs/heads/main\n"))
         .doing("make a test folder")?;
+    Ok((scratch, folder))
+}
+
+pub(crate) fn try_a_transaction() -> Result<()> {
+    let (_scratch, folder) = scratch_repository()?;
     fs::create_dir(folder.join("old"))
         .and_then(|()| fs::write(folder.join("old/file"), ""))
         .doing("make a test folder")?;

@@ -18,6 +18,8 @@ pub enum EngineError {
     Gate(#[from] cofferdam_gate::GateError),
     #[error(transparent)]
     Ledger(#[from] cofferdam_ledger::LedgerError),
+    #[error(transparent)]
+    Harness(#[from] cofferdam_harness::HarnessError),
     #[error("cannot {action}: {cause}")]
     Io { action: String, cause: io::Error },
     #[error("cofferdam's state is hidden inside a sandbox; run this command outside it")]

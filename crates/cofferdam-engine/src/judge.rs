@@ -94,7 +94,7 @@ impl Workspace {
     }
 
     pub(crate) fn context(&self, sandbox: Option<&str>, command: Option<&str>) -> Context {
-        Context { sandbox: sandbox.map(str::to_owned), command: command.map(str::to_owned), ..Context::default() }
+        Context { sandbox: sandbox.map(str::to_owned), command: command.map(str::to_owned), ..self.origin.clone() }
     }
 }
 

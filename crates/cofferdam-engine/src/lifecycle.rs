@@ -116,6 +116,9 @@ impl Sandbox<'_> {
             renamed => renamed.doing("remove the sandbox")?,
         }
         remove_tree(&doomed)?;
+        if self.name == Self::AGENT {
+            self.workspace.remove_shared_temp()?;
+        }
         Ok(remove_tree(&self.caches())?)
     }
 }

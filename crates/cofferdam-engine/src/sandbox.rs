@@ -63,6 +63,8 @@ impl Workspace {
 
 impl<'w> Sandbox<'w> {
     pub const DEFAULT: &'static str = "default";
+    /// Runs the commands of a harness that cofferdam is installed in.
+    pub(crate) const AGENT: &'static str = "agent";
 
     pub fn name(&self) -> &str {
         &self.name

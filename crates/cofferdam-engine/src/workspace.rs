@@ -12,7 +12,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
 use cofferdam_core::RepoPath;
-use cofferdam_ledger::Ledger;
+use cofferdam_ledger::{Context, Ledger};
 use cofferdam_policy::{Locations, Policy, ProjectPolicy, Sources, Untrusted};
 use cofferdam_stage::git::Repository;
 use cofferdam_stage::{Layout, Store};
@@ -28,6 +28,8 @@ pub struct Workspace {
     pub(crate) folder: PathBuf,
     pub(crate) repository_folder: PathBuf,
     pub(crate) store: Store,
+    /// The harness session that this process acts for, if any.
+    pub(crate) origin: Context,
     policy: OnceCell<Policy>,
     ledger: OnceCell<Ledger>,
     _temporary_state: Option<TempDir>,
@@ -64,6 +66,7 @@ impl Workspace {
         Ok(Self {
             repository_folder: locations.state.join("repositories").join(folder_name(repository)),
             store: Store::new(folder.join("store")),
+            origin: Context::default(),
             policy: OnceCell::new(),
             ledger: OnceCell::new(),
             _temporary_state: None,
@@ -73,7 +76,7 @@ impl Workspace {
         })
     }
 
-    fn prepare(&self) -> Result<()> {
+    pub(crate) fn prepare(&self) -> Result<()> {
         self.make_state_folder()?;
         if self.landing().is_unfinished() {
             self.lock()?;

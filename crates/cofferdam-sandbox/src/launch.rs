@@ -17,7 +17,7 @@ use crate::inherited::Inherited;
 use crate::terminal::{Group, Terminal};
 use crate::usher::Usher;
 use crate::warden::{Order, Report, Warden};
-use crate::{Channel, Result, SandboxError, host_sockets, sys};
+use crate::{Bind, Channel, Result, SandboxError, host_sockets, sys};
 
 const FORWARDED: [Signal; 11] = [
     Signal::SIGHUP,
@@ -41,6 +41,7 @@ pub struct Command {
     pub folder: PathBuf,
     /// Mounts of the view that this command may not write.
     pub read_only: Vec<PathBuf>,
+    pub binds: Vec<Bind>,
     /// The workspace is an overlay, so renames need help and watchers need telling.
     pub on_overlay: bool,
     pub max_processes: Option<u64>,

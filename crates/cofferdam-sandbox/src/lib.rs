@@ -11,6 +11,7 @@
 #![allow(unsafe_code, reason = "the one crate that makes raw system calls")]
 
 mod channel;
+mod deadline;
 mod enclosure;
 mod error;
 mod host_sockets;
@@ -32,12 +33,13 @@ mod veil;
 mod warden;
 
 pub use channel::{Channel, Listener};
+pub use deadline::exit_after;
 pub use enclosure::{Enclosure, View};
 pub use error::{Result, SandboxError};
 pub use inherited::close_inherited;
 pub use launch::{Command, Door, Ending, Lifeline, Notice, Outcome, Running, launch, launch_unconfined};
 pub use network::{Porter, SHELF, SHELVED_PROGRAM, Tripwire, Wiring};
 pub use processes::Usage;
-pub use spec::{Cache, Layers, Mount, Spec};
+pub use spec::{Bind, Cache, Layers, Mount, Spec};
 pub use sys::is_open_for_writing;
 pub use veil::spellings_of;

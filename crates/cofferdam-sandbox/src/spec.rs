@@ -41,3 +41,11 @@ pub struct Mount {
     /// Where writes go. With none, they go straight to the source.
     pub layers: Option<Layers>,
 }
+
+/// A file, folder or socket of the host's that one command is shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bind {
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub is_writable: bool,
+}

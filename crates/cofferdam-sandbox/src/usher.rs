@@ -13,10 +13,10 @@ use rustix::thread::{ThreadNameSpaceType as Namespace, UnshareFlags, move_into_t
 
 use crate::error::Step;
 use crate::inherited::{Inherited, Twin};
-use crate::mounts::{self, READ_ONLY};
+use crate::mounts::{self, INERT, READ_ONLY};
 use crate::terminal::Group;
 use crate::warden::{Report, Warden};
-use crate::{Door, Result, host_sockets, init, sys};
+use crate::{Bind, Door, Result, host_sockets, init, sys};
 
 const JOINED: Namespace = Namespace::USER
     .union(Namespace::PROCESS_ID)
@@ -54,26 +54,35 @@ impl Usher<'_> {
         }
         move_into_thread_name_spaces(self.door.init.as_fd(), JOINED).step("join its namespaces")?;
         let (mut console, mut twins) = (None, Vec::new());
-        if self.inherited.needs_the_hosts_mounts() {
+        let wanted = &self.warden.command.binds;
+        if self.inherited.needs_the_hosts_mounts() || !wanted.is_empty() {
             init::enter(&self.door.workshop)?;
             (console, twins) = (self.inherited.console(), self.inherited.swap_for_twins()?);
         }
+        let copy = |Bind { source, is_writable, .. }: &Bind| {
+            mounts::bind(source, if *is_writable { INERT } else { READ_ONLY })
+                .step(format_args!("show {}", source.display()))
+        };
+        let copies = wanted.iter().map(copy).collect::<Result<_>>()?;
         init::enter(&self.door.view)?;
-        self.adjust_mounts(console)?;
+        self.adjust_mounts(console, copies)?;
         let warden = sys::fork(UnshareFlags::empty(), || self.warden.main(&self.inherited.numbers));
         Ok((warden.step("start a process")?, twins))
     }
 
     /// What differs between commands goes into a copy of the view, which most commands don't need.
-    fn adjust_mounts(&self, console: Option<OwnedFd>) -> Result<()> {
+    fn adjust_mounts(&self, console: Option<OwnedFd>, copies: Vec<OwnedFd>) -> Result<()> {
         let read_only = &self.warden.command.read_only;
-        if console.is_none() && self.host_sockets.is_empty() && read_only.is_empty() {
+        if console.is_none() && self.host_sockets.is_empty() && read_only.is_empty() && copies.is_empty() {
             return Ok(());
         }
         sys::unshare_mounts().step("make a mount namespace")?;
         for folder in read_only {
             let protected = mounts::handle(folder).and_then(|mount| sys::restrict_mount(mount, READ_ONLY));
             protected.step(format_args!("make {} read-only", folder.display()))?;
+        }
+        for (copy, Bind { target, .. }) in copies.into_iter().zip(&self.warden.command.binds) {
+            mounts::place(copy, mounts::handle(Path::new("/")).step("open its root")?, target)?;
         }
         if let Some(console) = console {
             mounts::place(console, mounts::handle(Path::new("/dev")).step("open /dev")?, Path::new("console"))?;

@@ -1,13 +1,16 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use cofferdam_engine::harness::shell::{ASKING_WRAPPER, WRAPPER};
+use cofferdam_engine::harness::{DESK_COMMAND, Harness};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
 
-use crate::commands::{decide, graph, network, relay, review, rules, run, sandbox, staged};
+use crate::commands::{decide, graph, install, network, relay, review, rules, run, sandbox, shell, staged};
 
 const EXAMPLES: &str = "\
 Examples:
+  cofferdam install claude-code            protect the agent that you already use
   cofferdam run --apply -- npm install     sandbox a command, judge what it wrote, land it if allowed
   cofferdam run -- ./codemod.sh            stage what a command writes,
   cofferdam diff                           look at it,
@@ -70,8 +73,21 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Have a harness's file edits judged, and its shell commands sandboxed
+    Install(install::Args),
+    /// Take cofferdam out of a harness's settings
+    Uninstall(install::Args),
+    /// Answer one event of a harness, read from standard input
+    Hook {
+        /// claude-code, codex, openhands or gemini
+        harness: Harness,
+    },
     /// Check what this machine can enforce, and name the fix for what it can't
     Doctor(Format),
+    #[command(name = WRAPPER, alias = ASKING_WRAPPER, hide = true)]
+    Shell(shell::Args),
+    #[command(name = DESK_COMMAND, hide = true)]
+    Desk { harness: Harness, sandbox: Option<String> },
     #[command(name = KEEPER_COMMAND, hide = true)]
     Keeper { workspace: PathBuf, sandbox: String },
     #[command(name = PROXY_COMMAND, hide = true)]

@@ -5,16 +5,21 @@ mod commands;
 mod output;
 mod status;
 
-use std::panic;
+use std::panic::{self, UnwindSafe};
 use std::process::ExitCode;
 
 use clap::Parser;
+use cofferdam_engine::harness::shell::{ASKING_WRAPPER, WRAPPER};
 
 use crate::args::Cli;
 
 fn main() -> ExitCode {
+    if let Some(script) = commands::shell::claude_codes_script() {
+        return finish(status::RUN_ERROR, || commands::shell::run_for_claude_code(&script));
+    }
     // `run` passes its command's status on, so its own errors need one that commands don't use.
-    let is_run = std::env::args_os().nth(1).is_some_and(|word| word == "run");
+    let is_run =
+        std::env::args_os().nth(1).is_some_and(|word| word == "run" || word == WRAPPER || word == ASKING_WRAPPER);
     let own_error = if is_run { status::RUN_ERROR } else { status::ERROR };
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -23,7 +28,11 @@ fn main() -> ExitCode {
             return ExitCode::from(if usage.use_stderr() { own_error } else { 0 });
         }
     };
-    ExitCode::from(match panic::catch_unwind(|| commands::dispatch(cli.command)) {
+    finish(own_error, || commands::dispatch(cli.command))
+}
+
+fn finish(own_error: u8, work: impl FnOnce() -> anyhow::Result<u8> + UnwindSafe) -> ExitCode {
+    ExitCode::from(match panic::catch_unwind(work) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             output::error(&error);

@@ -114,7 +114,7 @@ impl Surroundings for Host<'_> {
 }
 
 /// Unlike `canonicalize`, this follows a link whose target doesn't exist yet, as a write would.
-fn real_path(path: &Path, links: &mut u32) -> PathBuf {
+pub(crate) fn real_path(path: &Path, links: &mut u32) -> PathBuf {
     let mut real = PathBuf::new();
     for component in path.components() {
         match component {

@@ -18,7 +18,15 @@ impl Workspace {
         }
         let quote = |word: &OsString| word.to_str().map(|word| format!("'{}'", word.replace('\'', r"'\''")));
         let Some(words) = options.words.iter().map(quote).collect::<Option<Vec<_>>>() else { return Ok(None) };
-        let action = Proposed::Shell { command: words.join(" ") };
+        self.unsandboxed_line(&words.join(" "), options)
+    }
+
+    /// The same, for a command that a shell would run.
+    pub(crate) fn unsandboxed_line(&self, command: &str, options: &RunOptions) -> Result<Option<Vec<OsString>>> {
+        if self.policy()?.sandbox.unsandboxed.is_empty() {
+            return Ok(None);
+        }
+        let action = Proposed::Shell { command: command.to_owned() };
         let proposal = Proposal { cwd: Some(options.folder.clone()), ..action.clone().into() };
         let mut ruling = Ruling::default();
         let words =

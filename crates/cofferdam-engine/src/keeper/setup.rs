@@ -19,6 +19,10 @@ pub(crate) struct Setup {
     pub hidden: Vec<PathBuf>,
     pub exposed: Vec<PathBuf>,
     pub caches: Vec<PathBuf>,
+    /// Caches that a harness can't start without.
+    pub harness_state: Vec<PathBuf>,
+    /// Appears as `/tmp`, in place of a private folder. With its inode, since it may be removed and made anew.
+    pub shared_temp: Option<(PathBuf, u64)>,
     /// Commands write straight to the workspace.
     pub is_direct: bool,
 }
@@ -33,6 +37,8 @@ impl Setup {
             || self.exposed.iter().any(|path| !wanted.exposed.contains(path))
         {
             Some("they were started with less hidden than the policy now asks")
+        } else if wanted.harness_state.iter().any(|folder| !self.harness_state.contains(folder)) {
+            Some("it was not set up for this harness")
         } else {
             None
         }
@@ -58,8 +64,8 @@ impl Setup {
             home: self.home.clone(),
             hidden: self.hidden.clone(),
             exposed: self.exposed.clone(),
-            caches: self.caches.iter().map(cache).collect(),
-            tmp: temporary("tmp")?,
+            caches: self.caches.iter().chain(&self.harness_state).map(cache).collect(),
+            tmp: self.shared_temp.as_ref().map_or_else(|| temporary("tmp"), |(folder, _)| Ok(folder.clone()))?,
             var_tmp: temporary("var-tmp")?,
         })
     }

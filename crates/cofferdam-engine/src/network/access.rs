@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use cofferdam_egress::{ProxyVariables, Secret, SecretSource, Settings};
-use cofferdam_policy::{Credential, CredentialSource, HostChoices, HostPattern, NetworkPolicy};
+use cofferdam_policy::{Credential, CredentialSource, Endpoint, HostChoices, HostPattern, NetworkPolicy};
 use cofferdam_sandbox::SHELF;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,9 @@ pub(crate) struct Access {
     pub(super) settings: Settings,
     /// Allowed while this command runs.
     pub(super) extra_hosts: Vec<HostPattern>,
+    /// These hold while this command runs, whatever later commands bring.
+    pub(super) extra_secrets: Vec<Secret>,
+    pub(super) extra_routes: Vec<(Endpoint, Endpoint)>,
     /// Names and contents, for the shelf.
     pub(super) files: Vec<(String, String)>,
     /// Some listener must be there before any name is asked for.
@@ -68,7 +71,7 @@ pub(crate) struct Plan {
 
 impl Workspace {
     pub(crate) fn plan_network(&self, options: &RunOptions) -> Result<Plan> {
-        let extra_hosts = &options.allowed_hosts;
+        let (extra_hosts, extra) = (&options.allowed_hosts, &options.furnishings);
         let (policy, choices) = (self.policy()?, HostChoices::load(&self.choices_file())?);
         if let Some(own) = extra_hosts.iter().find(|entry| entry.single().is_some_and(|host| host.is_loopback())) {
             let reason =
@@ -76,6 +79,11 @@ impl Workspace {
             return Err(EngineError::Refused(reason));
         }
         let mut plan = Plan::default();
+        plan.variables.extend(extra.variables.iter().cloned());
+        let is_left_open = |extra: &&Credential| policy.credentials.iter().all(|own| own.env != extra.env);
+        extra.credentials.iter().filter(is_left_open).for_each(|credential| plan.add_credential(credential));
+        (plan.access.extra_secrets, plan.access.extra_routes) =
+            (plan.access.settings.secrets.clone(), extra.routes.clone());
         policy.credentials.iter().for_each(|credential| plan.add_credential(credential));
         if !choices.registries.is_empty() {
             registries::stand_in_for_tokens(&mut plan, &choices.registries, &self.locations.home, self.root());

@@ -138,6 +138,12 @@ impl Gateway {
         let mut settings = Settings { authority: self.authority.clone(), ..self.latest.settings.clone() };
         for Visit { access, .. } in self.visits.values() {
             settings.network.allow.extend(access.extra_hosts.iter().cloned());
+            settings.network.routes.extend(access.extra_routes.iter().cloned());
+            for secret in &access.extra_secrets {
+                if !settings.secrets.contains(secret) {
+                    settings.secrets.push(secret.clone());
+                }
+            }
             for unset in settings.secrets.iter_mut().filter(|secret| secret.source == SecretSource::Unset) {
                 let mut theirs = access.settings.secrets.iter();
                 let same = theirs.find(|it| it.placeholder == unset.placeholder && it.host == unset.host);

@@ -36,7 +36,7 @@ impl Sandbox<'_> {
         let bed = self.bed()?;
         let targets = self.targets(&bed);
         let network = self.workspace.plan_network(options)?;
-        let mut setup = self.setup(&targets, options.mode)?;
+        let mut setup = self.setup(&targets, options)?;
         setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
         let foreign = if staging.is_some() { Survey::load(&self.folder, &bed.tree) } else { Survey::default() };
 
@@ -71,6 +71,7 @@ impl Sandbox<'_> {
             environment: network.furnish(confinement::environment(&self.name, policy)),
             folder: options.folder.clone(),
             read_only: if options.mode == Mode::ReadOnly { targets.clone() } else { Vec::new() },
+            binds: options.furnishings.binds.clone(),
             on_overlay: staging.is_some(),
             max_processes: policy.max_processes,
         };
@@ -84,7 +85,7 @@ impl Sandbox<'_> {
         Ok(Entered { running, keeper, bed, foreign, notices: admission.notices })
     }
 
-    fn setup(&self, targets: &[PathBuf], mode: Mode) -> Result<Setup> {
+    fn setup(&self, targets: &[PathBuf], options: &RunOptions) -> Result<Setup> {
         let (locations, policy) = (&self.workspace.locations, &self.workspace.policy()?.sandbox);
         let (hidden, exposed) = confinement::hidden_and_exposed(locations, policy);
         let refuse = |reason: String| Err(EngineError::Refused(reason));
@@ -94,7 +95,7 @@ impl Sandbox<'_> {
         if self.workspace.root().parent().is_none() {
             return refuse("the root folder cannot be a workspace; run cofferdam in a project's folder".to_owned());
         }
-        let is_direct = mode == Mode::WorkspaceWrite;
+        let is_direct = options.mode == Mode::WorkspaceWrite;
         if is_direct
             && [&locations.state, &locations.user_policy].iter().any(|own| own.starts_with(self.workspace.root()))
         {
@@ -103,7 +104,10 @@ impl Sandbox<'_> {
             );
         }
         let caches = confinement::caches(locations, policy, targets);
-        Ok(Setup { home: locations.home.clone(), hidden, exposed, caches, is_direct })
+        let mut harness_state = options.furnishings.caches.clone();
+        harness_state.retain(|folder| !targets.iter().any(|target| folder.starts_with(target)));
+        let shared_temp = (self.name == Self::AGENT).then(|| self.workspace.make_shared_temp()).transpose()?;
+        Ok(Setup { home: locations.home.clone(), hidden, exposed, caches, harness_state, shared_temp, is_direct })
     }
 
     fn set_expiry(&self, options: &RunOptions) -> Result<Option<SystemTime>> {

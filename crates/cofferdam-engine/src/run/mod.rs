@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use cofferdam_core::{Action, Verdict};
 use cofferdam_gate::Globs;
-use cofferdam_policy::HostPattern;
-use cofferdam_sandbox::{Command, Ending, launch_unconfined};
+use cofferdam_policy::{Credential, Endpoint, HostPattern};
+use cofferdam_sandbox::{Bind, Command, Ending, launch_unconfined};
 
 use crate::workspace::new_id;
 use crate::{EngineError, Result, Sandbox, Staging};
@@ -52,6 +52,19 @@ pub struct RunOptions {
     pub clone: bool,
     /// Judge the stage even if nothing is to land.
     pub wants_verdict: bool,
+    /// What the record shows in place of `words`, which may wrap it.
+    pub shown_as: Option<String>,
+    pub furnishings: Furnishings,
+}
+
+/// What one command gets beyond the policy, because a harness needs it.
+#[derive(Clone, Debug, Default)]
+pub struct Furnishings {
+    pub(crate) binds: Vec<Bind>,
+    pub(crate) caches: Vec<PathBuf>,
+    pub(crate) variables: Vec<(String, String)>,
+    pub(crate) credentials: Vec<Credential>,
+    pub(crate) routes: Vec<(Endpoint, Endpoint)>,
 }
 
 #[derive(Debug)]
@@ -146,7 +159,7 @@ impl RunOptions {
             word if is_plain(&word) => word.into_owned(),
             word => format!("'{}'", word.replace('\'', r"'\''")),
         };
-        let line = self.words.iter().map(quote).collect::<Vec<_>>().join(" ");
+        let line = self.shown_as.clone().unwrap_or_else(|| self.words.iter().map(quote).collect::<Vec<_>>().join(" "));
         let mut line = cofferdam_gate::redact(&line).into_owned();
         if line.len() > LONGEST_RECORDED_COMMAND {
             line.truncate(line.floor_char_boundary(LONGEST_RECORDED_COMMAND));

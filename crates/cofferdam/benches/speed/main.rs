@@ -5,6 +5,7 @@ mod bench;
 mod builds;
 mod decide;
 mod graph;
+mod hook;
 mod network;
 mod startup;
 
@@ -13,6 +14,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("builds", builds::measure),
     ("network", network::measure),
     ("decide", decide::measure),
+    ("hook", hook::measure),
 ];
 /// These fetch much, and run only when they are named.
 const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure)];

@@ -3,19 +3,22 @@
 pub mod decide;
 mod doctor;
 pub mod graph;
+mod hook;
+pub mod install;
 pub mod network;
 pub mod relay;
 pub mod review;
 pub mod rules;
 pub mod run;
 pub mod sandbox;
+pub mod shell;
 pub mod staged;
 mod trust;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cofferdam_engine::{Workspace, keeper};
+use cofferdam_engine::{Workspace, harness, keeper};
 
 use crate::args::Command;
 use crate::{output, status};
@@ -40,6 +43,13 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Graph(args) => graph::run(&args),
         Command::Trust { yes, format } => trust::run(yes, format),
         Command::Doctor(format) => doctor::run(format),
+        Command::Install(args) => install::install(&args),
+        Command::Uninstall(args) => install::uninstall(&args),
+        Command::Hook { harness } => hook::run(harness),
+        Command::Shell(args) => shell::run(&args),
+        Command::Desk { harness, sandbox } => {
+            Ok(harness::serve_desk(&current_folder()?, harness, sandbox.as_deref()).map(|()| status::OK)?)
+        }
         Command::Keeper { workspace, sandbox } => {
             keeper::serve(&Workspace::locate(&workspace)?.sandbox(&sandbox)?)?;
             Ok(status::OK)

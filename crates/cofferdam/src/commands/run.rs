@@ -81,7 +81,7 @@ pub fn run(args: Args) -> Result<u8> {
     let create =
         |path: &PathBuf| File::create(path).with_context(|| format!("cannot write the report {}", path.display()));
     let report_file = args.report.as_ref().map(create).transpose()?;
-    let options = RunOptions {
+    let mut options = RunOptions {
         words: args.words,
         folder,
         mode: match args.mode {
@@ -97,7 +97,10 @@ pub fn run(args: Args) -> Result<u8> {
         ttl: args.ttl,
         clone: args.clone,
         wants_verdict: report_file.is_some(),
+        ..RunOptions::default()
     };
+    let wrapping = sandbox.wrap_harness(&mut options)?;
+    wrapping.iter().for_each(|wrapping| output::notices(&wrapping.notices));
 
     let report = sandbox.run(&options)?;
     let own_status = status_of(&report.ending);
@@ -105,12 +108,28 @@ pub fn run(args: Args) -> Result<u8> {
         let json = serde_json::to_string_pretty(&Report { verdict, status: own_status, kept: report.kept.is_some() })?;
         writeln!(file, "{json}").context("cannot write the report")?;
     }
-    tell(&report, &options);
-    Ok(match (&report.ending, &report.kept, report.verdict.map(|verdict| verdict.decision)) {
+    let program = options.words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+    tell(&report, &program, options.timeout, output::verdict::refusal);
+    let is_staged = options.mode == Mode::Staged && options.transaction.is_none();
+    if wrapping.is_some() && is_staged && !matches!(report.ending, Ending::NotStarted(_)) {
+        // The harness's own status stands, whatever becomes of the summary.
+        show_stage(&sandbox).unwrap_or_else(|error| output::error(&error));
+    }
+    Ok(exit_status(&report))
+}
+
+fn show_stage(sandbox: &Sandbox<'_>) -> Result<()> {
+    let staging = sandbox.staging()?;
+    output::tell(&output::verdict::staged(&staging.check()?, &staging.flag()));
+    Ok(())
+}
+
+pub(super) fn exit_status(report: &RunReport) -> u8 {
+    match (&report.ending, &report.kept, report.verdict.as_ref().map(|verdict| verdict.decision)) {
         (Ending::Exited(_), Some(_), Some(Decision::Block)) => status::RUN_BLOCKED,
         (Ending::Exited(_), Some(_), Some(Decision::Escalate)) => status::RUN_HELD,
-        _ => own_status,
-    })
+        _ => status_of(&report.ending),
+    }
 }
 
 fn status_of(ending: &Ending) -> u8 {
@@ -126,27 +145,21 @@ fn status_of(ending: &Ending) -> u8 {
     }
 }
 
-fn tell(report: &RunReport, options: &RunOptions) {
+pub(super) fn tell(report: &RunReport, program: &str, timeout: Option<Duration>, refusal: fn(&Verdict) -> String) {
     output::notices(&report.notices);
-    let program = options.words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
     match &report.ending {
         Ending::NotStarted(_) if status_of(&report.ending) == status::RUN_NOT_FOUND => {
             output::notice(&format!("{program}: command not found"));
         }
         Ending::NotStarted(errno) => output::notice(&format!("{program}: {}", io::Error::from_raw_os_error(*errno))),
         Ending::TimedOut => {
-            output::notice(&format!(
-                "timed out after {}",
-                humantime::format_duration(options.timeout.unwrap_or_default())
-            ));
+            output::notice(&format!("timed out after {}", humantime::format_duration(timeout.unwrap_or_default())));
         }
         Ending::Ended(reason) => output::notice(&format!("the command was ended: {reason}")),
         Ending::Exited(_) | Ending::Signalled(_) => {}
     }
     match (&report.kept, &report.verdict) {
-        (Some(_), Some(verdict)) if matches!(report.ending, Ending::Exited(_)) => {
-            output::tell(&output::verdict::refusal(verdict))
-        }
+        (Some(_), Some(verdict)) if matches!(report.ending, Ending::Exited(_)) => output::tell(&refusal(verdict)),
         (Some(id), _) => output::notice(&format!(
             "the command did not finish, so nothing landed. What it wrote is kept: `cofferdam diff --id {id}`, then `apply` or `discard`"
         )),

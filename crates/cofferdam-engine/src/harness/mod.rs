@@ -1,0 +1,103 @@
+//! Cofferdam beside an agent harness, and around one.
+//!
+//! ```text
+//! beside   harness ── hook ──► Session::answer ──► decide
+//!                  ── shell ─► Session::run ─────► a transaction in the sandbox `agent`
+//! around   sandbox [ harness ── hook ]──► desk ──► Session::answer
+//! ```
+
+mod answer;
+mod calls;
+mod checks;
+mod desk;
+mod install;
+mod memory;
+mod temp;
+mod transaction;
+mod words;
+mod wrap;
+
+use std::path::{Path, PathBuf};
+
+use cofferdam_harness::Moment;
+pub use cofferdam_harness::settings::{FileEdit, Scope};
+pub use cofferdam_harness::{Answer, Harness, Payload, shell};
+pub use cofferdam_sandbox::exit_after;
+pub use desk::{DESK_COMMAND, is_wrapped, serve_desk};
+pub use install::{Installation, changed_lines};
+pub use transaction::{AgentCommand, Ran};
+pub use words::after_transaction;
+pub use wrap::Wrapping;
+
+use self::memory::{Entry, Memory};
+use crate::{Result, Workspace};
+
+/// One conversation of one harness.
+pub struct Session {
+    harness: Harness,
+    id: String,
+    place: Place,
+    workspace: Workspace,
+    memory: Memory,
+}
+
+/// Where the harness itself runs.
+#[derive(PartialEq, Eq)]
+enum Place {
+    Host,
+    /// With the sandbox's name, if the harness writes to that one's own stage and not to a transaction.
+    Sandbox(Option<String>),
+}
+
+/// Answers a hook. `program` is the name under which the harness calls cofferdam.
+pub fn answer(harness: Harness, payload: &Payload, program: &str) -> Result<Answer> {
+    let event = payload.event()?;
+    if event.moment == Moment::Other {
+        return Ok(Answer::Silence);
+    } else if is_wrapped() {
+        return desk::ask(&event);
+    }
+    let is_new = event.moment == Moment::Start { is_new: true };
+    let session = Session::resume(harness, &event.session, &event.cwd, is_new)?;
+    let answer = session.answer(&event)?;
+    session.wrap_command(answer, &event, payload, program)
+}
+
+impl Session {
+    pub fn open(harness: Harness, id: &str, cwd: &Path) -> Result<Self> {
+        Self::resume(harness, id, cwd, false)
+    }
+
+    /// A session stays with the repository where it began. Otherwise `cd ~` would make the home folder writable.
+    fn resume(harness: Harness, id: &str, cwd: &Path, is_new: bool) -> Result<Self> {
+        let here = Workspace::locate(&nearest_folder(cwd))?;
+        let memory = Memory::load(&here.locations.state, harness, id)?;
+        let home = memory.root.clone().filter(|root| !is_new && root.is_dir());
+        let workspace = match home.as_ref().filter(|root| *root != here.root()).map(|root| Workspace::locate(root)) {
+            Some(home) => Some(home?).filter(|home| home.repository_folder != here.repository_folder).unwrap_or(here),
+            None => here,
+        };
+        workspace.prepare()?;
+        let session = Self::new(harness, id.to_owned(), Place::Host, workspace, memory);
+        if home.is_none() {
+            session.memory.add(&Entry::Began { root: session.workspace.root().to_owned() })?;
+        }
+        Ok(session)
+    }
+
+    fn new(harness: Harness, id: String, place: Place, mut workspace: Workspace, memory: Memory) -> Self {
+        workspace.origin.session = Some(id.clone()).filter(|id| !id.is_empty());
+        workspace.origin.prompt = memory.last_prompt();
+        Self { harness, id, place, workspace, memory }
+    }
+
+    fn has_transactions(&self) -> bool {
+        self.place == Place::Host && self.harness.hands_over_its_shell()
+    }
+}
+
+/// A harness can be in a folder that has been deleted, or that only a stage holds.
+fn nearest_folder(path: &Path) -> PathBuf {
+    let existing = path.ancestors().find_map(|folder| folder.canonicalize().ok().filter(|real| real.is_dir()));
+    existing.unwrap_or_else(|| path.to_owned())
+}

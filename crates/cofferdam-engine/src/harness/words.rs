@@ -1,0 +1,141 @@
+//! All that an agent is told. Each message says what became of its work, why, and what to do next.
+
+use std::path::Path;
+
+use cofferdam_core::{Decision, Finding, Requirement, Verdict, count, printable};
+use cofferdam_harness::Harness;
+use cofferdam_policy::{Enforcement, Policy};
+
+use super::{Place, Session};
+
+const MOST_FINDINGS: usize = 10;
+
+pub(super) const CANNOT_REWRITE: &str = "cofferdam: a hook in the policy rewrote this call, and only shell commands \
+    can be rewritten here. Nothing was done. Tell the user.";
+
+pub(super) fn briefing(session: &Session, policy: &Policy) -> String {
+    const NETWORK: &str = "The network is closed except for hosts that the user has allowed.";
+    let shell = if session.place != Place::Host {
+        format!(
+            "You are working in a sandbox. All that you write is staged, and lands only when the user applies it and \
+             the rules allow it. {NETWORK}"
+        )
+    } else if session.has_transactions() {
+        format!(
+            "Each shell command runs in a sandbox, and what it writes lands whole if the rules allow it, or not at all. \
+             Only the workspace and /tmp are writable. {NETWORK}"
+        )
+    } else {
+        "Shell commands are judged by their text before they run.".to_owned()
+    };
+    let verdicts = match policy.enforcement {
+        Enforcement::Enforce => {
+            "File edits and risky commands are judged before they run. A refusal says why, and what to do instead: \
+             follow it, and don't work around it. Only the user can approve."
+        }
+        Enforcement::Observe => "This is a trial period: the rules' verdicts are recorded, and stop nothing.",
+    };
+    format!("cofferdam governs this session.\n{shell}\n{verdicts}")
+}
+
+/// About a call that did not run.
+pub(super) fn denial(verdict: &Verdict) -> String {
+    let (id, findings) = (&verdict.id, findings(verdict));
+    match verdict.decision {
+        Decision::Escalate => format!(
+            "cofferdam: held for review ({id}). Nothing was run or written.\n{findings}\
+             A person has to agree to this. Don't try it another way: tell the user (`cofferdam approve {id}`), and carry on with other work."
+        ),
+        _ => format!("cofferdam: blocked ({id}). Nothing was run or written.\n{findings}"),
+    }
+}
+
+/// For the person, in the harness's own prompt.
+pub(super) fn question(verdict: &Verdict) -> String {
+    let reasons: Vec<String> = stops(verdict).take(MOST_FINDINGS).map(headline).collect();
+    format!("cofferdam holds this for review ({}): {}", verdict.id, reasons.join("; "))
+}
+
+/// About a command whose writes were kept.
+pub fn after_transaction(verdict: &Verdict) -> String {
+    let (id, findings) = (&verdict.id, findings(verdict));
+    let request = match stops(verdict).any(|finding| finding.firm) {
+        true => String::new(),
+        false => format!("  cofferdam request {id} --why REASON   (asks the user for an exception)\n"),
+    };
+    match verdict.decision {
+        Decision::Escalate => format!(
+            "cofferdam: held for review ({id}). The command ran, but none of what it wrote has landed.\n{findings}\
+             The change is kept, so don't redo it. Tell the user (`cofferdam approve {id}`), and carry on with other work.\n\
+             To see it: cofferdam diff --id {id}\n"
+        ),
+        _ => format!(
+            "cofferdam: blocked ({id}). The command ran, but nothing landed: the workspace is as it was.\n{findings}\
+             Run a corrected command, or repair the kept change. Each of these must be a command of its own:\n  \
+             cofferdam diff --id {id}\n  cofferdam run --amend {id} -- COMMAND\n{request}"
+        ),
+    }
+}
+
+pub(super) fn about_stage(verdict: &Verdict) -> String {
+    let next = match verdict.decision {
+        Decision::Block => "Repair this before you finish.",
+        _ => "A person will have to agree to this, so don't redo it, and mention it when you finish.",
+    };
+    format!("cofferdam: what is staged cannot land as it is.\n{}{next}", findings(verdict))
+}
+
+/// `None` if the agent has nothing left to do.
+pub(super) fn reminder(verdict: &Verdict) -> Option<String> {
+    let required = |Requirement { rule, command, .. }: &Requirement| match command {
+        Some(command) => format!("- [{}] `{}` must pass on the final tree\n", printable(rule), printable(command)),
+        None => format!("- [{}] this rule is not met yet\n", printable(rule)),
+    };
+    let blocks = stops(verdict).filter(|finding| finding.decision == Decision::Block).take(MOST_FINDINGS).map(finding);
+    let list: String = blocks.chain(verdict.still_required.iter().map(required)).collect();
+    (!list.is_empty()).then(|| {
+        format!("cofferdam: still required before this work is handed over:\n{list}Do what you can of this, and tell the user the rest.")
+    })
+}
+
+pub(super) fn misfit(path: &Path, problem: &str) -> String {
+    let problem = cofferdam_gate::redact(problem);
+    format!("cofferdam: cannot judge this edit of {}: {}. Nothing was written.", path.display(), printable(&problem))
+}
+
+pub(super) fn own_rule(harness: Harness, says: &str) -> String {
+    format!("cofferdam: this command was not run, because the user's own {harness} rule {}", printable(says))
+}
+
+fn stops(verdict: &Verdict) -> impl Iterator<Item = &Finding> {
+    let with = |decision| verdict.findings.iter().filter(move |finding| finding.decision == decision);
+    with(Decision::Block).chain(with(Decision::Escalate))
+}
+
+fn findings(verdict: &Verdict) -> String {
+    let more = stops(verdict).count().checked_sub(MOST_FINDINGS).filter(|&more| more > 0);
+    let more = more.map(|more| format!("- and {}\n", count(more as u64, "more finding")));
+    stops(verdict).take(MOST_FINDINGS).map(finding).chain(more).collect()
+}
+
+fn finding(finding: &Finding) -> String {
+    let owners = finding.owners.join(", ");
+    let details = [
+        ("line", finding.snippet.as_deref().unwrap_or_default()),
+        ("commit", finding.commit.as_deref().unwrap_or_default()),
+        ("why", finding.why.as_deref().unwrap_or_default()),
+        ("instead", &finding.instead),
+        ("owners", &owners),
+    ];
+    let detail = |(name, text): (&str, &str)| {
+        let lines: Vec<_> = text.trim().lines().map(printable).collect();
+        (!lines.is_empty()).then(|| format!("  {name}: {}\n", lines.join("\n    ")))
+    };
+    format!("- {}\n{}", headline(finding), details.into_iter().filter_map(detail).collect::<String>())
+}
+
+fn headline(finding: &Finding) -> String {
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = finding.path.as_ref().map(|path| format!("{path}{line}: ")).unwrap_or_default();
+    printable(&format!("[{}] {place}{}", finding.rule, finding.message)).into_owned()
+}

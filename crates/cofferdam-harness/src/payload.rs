@@ -1,0 +1,95 @@
+//! What a hook receives.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{Event, Harness, HarnessError, Moment, Result};
+
+const LARGEST: u64 = 64 << 20;
+
+#[derive(Debug)]
+pub struct Payload {
+    pub(crate) harness: Harness,
+    pub(crate) fields: Fields,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Fields {
+    #[serde(alias = "event_type")]
+    pub hook_event_name: String,
+    session_id: Option<String>,
+    #[serde(alias = "working_dir")]
+    cwd: Option<PathBuf>,
+    source: Option<Value>,
+    prompt: Option<String>,
+    message: Option<Value>,
+    pub tool_name: Option<String>,
+    pub tool_input: Option<Value>,
+    tool_response: Option<Value>,
+    error: Option<Value>,
+    pub mcp_context: Option<Map<String, Value>>,
+    transcript_path: Option<PathBuf>,
+}
+
+impl Payload {
+    pub fn read(harness: Harness, source: impl Read) -> Result<Self> {
+        let unreadable = |cause: &dyn ToString| HarnessError::Payload(cause.to_string());
+        let mut bytes = Vec::with_capacity(8 << 10);
+        source.take(LARGEST + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(&cause))?;
+        if bytes.len() as u64 > LARGEST {
+            return Err(unreadable(&"it is larger than 64 MiB"));
+        }
+        // Serde would fill a struct from a list, too.
+        if !bytes.trim_ascii_start().starts_with(b"{") {
+            return Err(unreadable(&"it is no JSON object"));
+        }
+        Ok(Self { harness, fields: serde_json::from_slice(&bytes).map_err(|cause| unreadable(&cause))? })
+    }
+
+    /// Whether a tool waits for the answer. Only then may a failure be a refusal: at a stop, that would never end.
+    pub fn holds_a_call(&self) -> bool {
+        matches!(self.fields.hook_event_name.as_str(), "PreToolUse" | "BeforeTool")
+    }
+
+    pub fn transcript(&self) -> Option<&Path> {
+        self.fields.transcript_path.as_deref()
+    }
+
+    /// Reads the files that an edit is about.
+    pub fn event(&self) -> Result<Event> {
+        let fields = &self.fields;
+        let cwd = fields.cwd.clone().filter(|cwd| cwd.is_absolute());
+        let mut cwd = cwd.ok_or_else(|| HarnessError::Payload("it names no absolute working folder".into()))?;
+        if fields.tool_name.as_deref() == Some("run_shell_command") {
+            cwd.extend(self.optional("dir_path").filter(|folder| !folder.is_empty()));
+        }
+        let moment = match fields.hook_event_name.as_str() {
+            _ if self.holds_a_call() => Moment::Before(self.call(&cwd, false)?),
+            "PostToolUse" | "PostToolUseFailure" | "AfterTool" => {
+                let response = fields.tool_response.as_ref().or(fields.error.as_ref());
+                Moment::After { call: self.call(&cwd, true)?, response: response.cloned().unwrap_or_default() }
+            }
+            "SessionStart" => {
+                let source = fields.source.as_ref().and_then(Value::as_str);
+                Moment::Start { is_new: !matches!(source, Some("compact" | "clear")) }
+            }
+            "UserPromptSubmit" | "BeforeAgent" => {
+                let text = fields.prompt.as_deref().or(fields.message.as_ref().and_then(Value::as_str));
+                text.filter(|text| !is_from_harness(text)).map_or(Moment::Other, |text| Moment::Prompt(text.to_owned()))
+            }
+            "Stop" | "AfterAgent" => Moment::Stop,
+            _ => Moment::Other,
+        };
+        Ok(Event { session: fields.session_id.clone().unwrap_or_default(), cwd, moment })
+    }
+}
+
+/// A harness passes a background task's output, and a hook's reason to keep working, through the prompt event too.
+fn is_from_harness(prompt: &str) -> bool {
+    ["<task-notification", "<hook_prompt", "<system-reminder", "cofferdam: "]
+        .iter()
+        .any(|mark| prompt.trim_start().starts_with(mark))
+}
