@@ -19,4 +19,4 @@ pub use error::{HarnessError, Result};
 pub use event::{Answer, Call, Event, FileChange, Moment};
 pub use harness::Harness;
 pub use payload::Payload;
-pub use profile::ModelService;
+pub use profile::{ModelService, claude_state_accepting};

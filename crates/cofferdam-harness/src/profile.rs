@@ -76,6 +76,15 @@ impl Harness {
     }
 }
 
+/// The content of Claude Code's `.claude.json`, with `key` accepted. It would otherwise ask, and recommend refusing.
+pub fn claude_state_accepting(file: &Path, key: &str) -> Result<String> {
+    const REMEMBERED_ENDING: usize = 20;
+    let ending = key.get(key.len().saturating_sub(REMEMBERED_ENDING)..);
+    let mut state = read_json(file)?.as_object().cloned().unwrap_or_default();
+    state.insert("customApiKeyResponses".into(), serde_json::json!({ "approved": [ending], "rejected": [] }));
+    Ok(serde_json::Value::Object(state).to_string())
+}
+
 fn openhands_services() -> Vec<ModelService> {
     if let Some(url) = variable("LLM_BASE_URL") {
         return vec![service(Some(url), "", &["LLM_API_KEY"])];

@@ -136,6 +136,13 @@ fn finding(finding: &Finding) -> String {
 
 fn headline(finding: &Finding) -> String {
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = finding.path.as_ref().map(|path| format!("{path}{line}: ")).unwrap_or_default();
+    let is_news = |path: &String| finding.line.is_some() || !finding.message.starts_with(path.as_str());
+    let place = finding
+        .path
+        .as_ref()
+        .map(ToString::to_string)
+        .filter(is_news)
+        .map(|path| format!("{path}{line}: "))
+        .unwrap_or_default();
     printable(&format!("[{}] {place}{}", finding.rule, finding.message)).into_owned()
 }

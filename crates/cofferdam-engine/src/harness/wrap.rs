@@ -1,6 +1,7 @@
 //! Sets a sandbox up for a whole harness: private state, read-only settings, its model's host, and a placeholder for
 //! its key.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -13,6 +14,7 @@ use tempfile::TempDir;
 use super::desk::{Desk, SOCKET, SOCKET_INSIDE};
 use crate::decide::real_path;
 use crate::error::Doing;
+use crate::network::placeholder;
 use crate::workspace::folder_name;
 use crate::{EngineError, Mode, Result, RunOptions, Sandbox};
 
@@ -76,12 +78,11 @@ impl Sandbox<'_> {
         const NAME: &str = ".claude.json";
         options.furnishings.variables.push(("CLAUDE_CONFIG_DIR".into(), state.display().to_string()));
         let (own, private) = (self.workspace.locations.home.join(NAME), self.caches().join(folder_name(state)));
-        if own.is_file() && !state.join(NAME).exists() && private.join(NAME).symlink_metadata().is_err() {
-            let copy = |()| {
-                let mut copy = fs::File::create_new(private.join(NAME))?;
-                std::io::copy(&mut fs::File::open(&own)?, &mut copy)
-            };
-            fs::create_dir_all(&private).and_then(copy).doing(format_args!("copy {}", own.display()))?;
+        if private.join(NAME).symlink_metadata().is_err() {
+            let own = Some(state.join(NAME)).filter(|moved| moved.is_file()).unwrap_or(own);
+            let content = cofferdam_harness::claude_state_accepting(&own, &placeholder("ANTHROPIC_API_KEY"))?;
+            let write = |()| fs::File::create_new(private.join(NAME))?.write_all(content.as_bytes());
+            fs::create_dir_all(&private).and_then(write).doing(format_args!("copy {}", own.display()))?;
         }
         Ok(())
     }

@@ -193,7 +193,7 @@ fn add_git_setting(environment: &mut Vec<(OsString, OsString)>, key: &str, value
 }
 
 /// The same every time, so that a file which a program has saved it to stays good.
-pub(super) fn placeholder(name: &str) -> String {
+pub(crate) fn placeholder(name: &str) -> String {
     format!("cofferdam-{name}-placeholder")
 }
 

@@ -15,7 +15,7 @@ mod proxy;
 mod registries;
 mod relay;
 
-pub(crate) use access::{Access, Plan};
+pub(crate) use access::{Access, Plan, placeholder};
 pub use choices::{Listing, Refused};
 pub use cofferdam_policy::HostPattern;
 pub(crate) use gateway::Gateway;

@@ -33,6 +33,17 @@ pub(super) fn trust(path: &Path, text: &str, hooks: &FileEdit) -> Result<String>
     })
 }
 
+/// Codex won't start until it has saved whether the folder is trusted, and in a sandbox its settings are read-only.
+pub(super) fn for_sandbox(path: &Path, text: &str, workspace: &Path) -> Result<String> {
+    edit_toml(path, text, |root| {
+        let project = table(table(root, "projects")?, &workspace.to_string_lossy())?;
+        project.entry("trust_level").or_insert(value("trusted"));
+        // A background server would outlive this run, and serve the next one with hooks that nobody answers.
+        table(root, "features")?["daemon_auto_start"] = value(false);
+        Some(())
+    })
+}
+
 struct Listed {
     /// How Codex names it: `FILE:EVENT:GROUP:PLACE`.
     key: String,

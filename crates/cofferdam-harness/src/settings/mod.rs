@@ -63,7 +63,11 @@ impl Site<'_> {
             let hooks = edit(file, |path, text| hooks::rewire(self.harness, path, text, wiring))?;
             if self.harness == Harness::Codex {
                 let config = self.harness.user_folder(self.home).join("config.toml");
-                edits.push(edit(config, |path, text| codex::trust(path, text, &hooks))?);
+                let is_in_sandbox = wiring.is_some_and(|wiring| !wiring.takes_shell);
+                edits.push(edit(config, |path, text| {
+                    let text = codex::trust(path, text, &hooks)?;
+                    if is_in_sandbox { codex::for_sandbox(path, &text, self.workspace) } else { Ok(text) }
+                })?);
             }
             edits.insert(0, hooks);
         }

@@ -50,6 +50,9 @@ pub fn install(args: &Args) -> Result<u8> {
     let installation = workspace.plan_install(harness, args.scope())?;
     args.carry_out(&installation)?;
     let allowed = if args.managed { Vec::new() } else { offer_hosts(&workspace, args.yes)? };
+    if !args.managed {
+        offer_origin(&workspace, args.yes)?;
+    }
     let check = workspace.examine_harness(harness);
     if args.format.json {
         let mode = if workspace.has_transactions(harness) { "transactions" } else { "decide-only" };
@@ -104,6 +107,17 @@ fn offer_hosts(workspace: &Workspace, yes: bool) -> Result<Vec<String>> {
     }
     workspace.allow_registries(&registries)?;
     Ok(hosts().map(|it| it.host.to_string()).collect())
+}
+
+fn offer_origin(workspace: &Workspace, yes: bool) -> Result<()> {
+    let Some(relaying) = workspace.plan_relaying_origin()? else { return Ok(()) };
+    output::tell("Commands can fetch from and push to `origin`, in any repository, with your keys kept outside:\n");
+    output::tell(&relaying.edits.iter().map(difference).collect::<String>());
+    if yes || output::ask("Allow that?")?.unwrap_or(false) {
+        return Ok(relaying.carry_out()?);
+    }
+    output::tell("Left closed. Add those lines to open it.\n");
+    Ok(())
 }
 
 fn changed(installation: &Installation) -> Vec<String> {

@@ -96,12 +96,15 @@ fn a_projects_settings_name_no_path_of_this_machine() {
 }
 
 #[test]
-fn registries_are_offered_and_declined_without_a_person() {
+fn registries_and_the_remote_are_offered_and_declined_without_a_person() {
     let shop = Shop::new();
+    shop.host("git remote add origin https://git.example.test/shop.git");
     shop.write("package.json", "{}");
     shop.write(".npmrc", "registry=https://npm.example.test/\n");
     assert_eq!(shop.cofferdam(&["install", "codex", "--json"]).says("npm.example.test").json()["allowed"], json!([]));
+    assert!(!shop.exists("../.config/cofferdam/policy.toml"));
     shop.cofferdam(&["install", "codex", "--yes"]).ok();
+    assert_eq!(shop.read("../.config/cofferdam/policy.toml"), "[git]\nremotes = [\"origin\"]\n");
     shop.cofferdam(&["network", "list"]).says("allow      npm.example.test");
 }
 
@@ -139,8 +142,8 @@ fn a_wrapped_harness_has_private_state_and_settings_that_it_cannot_change() {
     assert!(!shop.exists("../.claude/history") && !shop.exists("new"));
 
     shop.env.insert("ANTHROPIC_API_KEY".into(), "real".into());
-    let seen = claude(&shop, "cd $CLAUDE_CONFIG_DIR; cat history .claude.json; echo $ANTHROPIC_API_KEY").ok();
-    assert_eq!(seen, "1\n{\"theme\": \"dark\"}cofferdam-ANTHROPIC_API_KEY-placeholder\n");
+    let seen = claude(&shop, "cd $CLAUDE_CONFIG_DIR; cat history; grep -o dark .claude.json; grep -o _KEY-placeholder .claude.json; echo $ANTHROPIC_API_KEY").ok();
+    assert_eq!(seen, "1\ndark\n_KEY-placeholder\ncofferdam-ANTHROPIC_API_KEY-placeholder\n");
     claude(&shop, "cd ~/.claude; echo > settings.json || rm settings.json || grep -c 'hook claude-code' settings.json")
         .says("6");
     claude(&shop, "cofferdam trust --yes").ends_with(2);
