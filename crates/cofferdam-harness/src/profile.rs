@@ -18,6 +18,10 @@ const PROVIDERS: [(&str, &str, &str, &str); 4] = [
     ("gemini/", "GEMINI_API_BASE", "GEMINI_API_KEY", GOOGLE),
     ("openrouter/", "OPENROUTER_API_BASE", "OPENROUTER_API_KEY", "https://openrouter.ai"),
 ];
+/// Codex's own sandbox can't start inside another that has a private `/tmp`. Ours confines as much as this mode,
+pub(crate) const CODEX_WRITES: &str = "workspace-write";
+/// so there it becomes this one.
+pub(crate) const CODEX_UNCONFINED: &str = "danger-full-access";
 const SCRIPT_HEAD: u64 = 64 << 10;
 
 /// Where a harness sends its prompts.
@@ -37,6 +41,18 @@ impl Harness {
         let script = words.iter().find(is_script).filter(|_| runs_python);
         let by_name = Self::ALL.into_iter().find(|harness| harness.program() == program);
         by_name.or_else(|| script.is_some_and(|script| imports_openhands(script.as_ref())).then_some(Self::Openhands))
+    }
+
+    /// Changes the arguments that would not work inside a sandbox.
+    pub fn adapt_arguments(self, words: &mut [OsString]) {
+        let mut follows_flag = false;
+        for word in words.iter_mut().filter(|_| self == Self::Codex) {
+            let flag = word.to_str().and_then(|text| text.strip_suffix(CODEX_WRITES)).map(str::to_owned);
+            if let Some(flag) = flag.filter(|flag| flag == "--sandbox=" || (follows_flag && flag.is_empty())) {
+                *word = OsString::from(flag + CODEX_UNCONFINED);
+            }
+            follows_flag = matches!(word.to_str(), Some("-s" | "--sandbox"));
+        }
     }
 
     /// Only the user's own settings count. A project's could send the key elsewhere.

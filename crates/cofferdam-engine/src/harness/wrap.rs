@@ -35,6 +35,7 @@ impl Sandbox<'_> {
         let Some(harness) = Harness::started_by(&options.words).filter(|_| options.mode != Mode::Off) else {
             return Ok(None);
         };
+        harness.adapt_arguments(&mut options.words);
         let home = &self.workspace.locations.home;
         let state = real_path(&harness.user_folder(home), &mut 0);
         let files = fs::create_dir_all(&self.folder).and_then(|()| TempDir::with_prefix_in("harness-", &self.folder));

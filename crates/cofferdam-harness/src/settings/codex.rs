@@ -9,6 +9,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::hooks::{events, handler, is_our_command, is_ours, parse_json, snake_case};
 use super::{FileEdit, Wiring};
+use crate::profile::{CODEX_UNCONFINED, CODEX_WRITES};
 use crate::{Harness, HarnessError, Result};
 
 /// Records our hooks as trusted. The user's own keep their trust if they move up a place.
@@ -38,6 +39,9 @@ pub(super) fn for_sandbox(path: &Path, text: &str, workspace: &Path) -> Result<S
     edit_toml(path, text, |root| {
         let project = table(table(root, "projects")?, &workspace.to_string_lossy())?;
         project.entry("trust_level").or_insert(value("trusted"));
+        if root.get("sandbox_mode").is_none_or(|mode| mode.as_str() == Some(CODEX_WRITES)) {
+            root["sandbox_mode"] = value(CODEX_UNCONFINED);
+        }
         // A background server would outlive this run, and serve the next one with hooks that nobody answers.
         table(root, "features")?["daemon_auto_start"] = value(false);
         Some(())

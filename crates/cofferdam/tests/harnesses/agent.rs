@@ -99,10 +99,6 @@ impl Agent {
 
     pub fn wrapped(name: &'static str) -> Self {
         let mut agent = Self::new(name);
-        // Codex's own sandbox has to map root's id, which takes a capability that no command gets.
-        if let Some(mode) = agent.words.iter_mut().find(|word| word.as_str() == "workspace-write" && is_root()) {
-            *mode = "danger-full-access".to_owned();
-        }
         agent.words.splice(0..0, ["cofferdam", "run", "--"].map(str::to_owned));
         agent
     }
