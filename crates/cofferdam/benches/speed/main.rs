@@ -5,6 +5,7 @@ mod bench;
 mod builds;
 mod decide;
 mod graph;
+mod hook;
 mod ledger;
 mod network;
 mod startup;
@@ -15,6 +16,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("network", network::measure),
     ("decide", decide::measure),
     ("ledger", ledger::measure),
+    ("hook", hook::measure),
 ];
 /// These fetch much, and run only when they are named.
 const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure)];
