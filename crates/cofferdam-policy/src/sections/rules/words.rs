@@ -15,14 +15,22 @@ impl Rule {
                 ("Allowed licences:", &licences(licenses)),
             ]),
             RuleKind::Evidence { command } => format!("`{command}` passes on the final tree"),
+            RuleKind::ForbidImport(keys) => {
+                format!("Do not import {}", [&keys.to[..], &keys.packages].concat().join(", "))
+            }
             RuleKind::Header { text, licenses } => sentences([
                 ("A new file starts with:", text.as_deref().unwrap_or_default().trim()),
                 ("Allowed licences:", &licences(licenses)),
             ]),
+            RuleKind::Layers(keys) => {
+                let reach = if keys.strict { "one step down" } else { "down" };
+                format!("Imports only point {reach} this list: {}", keys.layers.join(", "))
+            }
             RuleKind::Naming { files, symbols } => sentences([
                 ("File names follow", files.as_ref().map_or("", |it| &it.text)),
                 ("Symbols follow", symbols.as_ref().map_or("", |it| &it.text)),
             ]),
+            RuleKind::NoCycles(_) => "No new import closes a cycle".into(),
             RuleKind::Owners => "A change needs a review by the file's owners".into(),
             RuleKind::Pattern { pattern, .. } => format!("Do not write `{}`", pattern.text.trim()),
             RuleKind::ProtectedPaths => "A change needs a person's approval".into(),
