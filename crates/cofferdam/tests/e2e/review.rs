@@ -198,7 +198,7 @@ fn an_approved_command_passes_once_and_only_as_it_was_asked() {
     shop.cofferdam(&["approve", &id]).says("to pass once").ok();
     shop.cofferdam(&["explain", "make ship"]).ends_with(3);
     assert!(shop.queue().is_empty());
-    propose("make ship TO=live", "").ends_with(3);
+    propose("make ship -j2", "").ends_with(3);
     propose("make ship", "docs").ends_with(3);
     propose("make ship", "").ok();
     propose("make ship", "").ends_with(3);

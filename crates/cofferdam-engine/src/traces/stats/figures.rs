@@ -37,7 +37,7 @@ impl Stats {
             self.handovers_with_passing_tests.figure(
                 "Handovers whose tests passed",
                 "handover",
-                "no handover has met an `evidence` rule",
+                "no rule asked for tests",
             ),
             self.blocks_resolved_alone.figure("Blocks resolved with no person", "block", "nothing was blocked"),
             Share::of(verdicts.escalated, verdicts.total()).figure("Escalation rate", "verdict", "nothing was judged"),
