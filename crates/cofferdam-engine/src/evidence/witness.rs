@@ -34,7 +34,7 @@ impl<'a> Witness<'a> {
         let mut commands =
             sandbox.workspace.policy()?.rules.iter().filter_map(|rule| rule.kind.as_ref().and_then(RuleKind::command));
         let command =
-            commands.find(|command| is_run_of(command, &options.words) && options.folder == sandbox.workspace.root());
+            commands.find(|command| is_run_of(command, options) && options.folder == sandbox.workspace.root());
         command.map(|command| Self::of(sandbox, staging, command)).transpose()
     }
 
@@ -74,8 +74,13 @@ impl View {
     }
 }
 
-/// Whether `words` run just `command`: as they are, or through a shell of the system's.
-fn is_run_of(command: &str, words: &[OsString]) -> bool {
+/// Whether a run is just `command`: as it is, through a shell of the system's, or in a harness's wrapping.
+fn is_run_of(command: &str, options: &RunOptions) -> bool {
+    let is_it = |script: &str| script.trim().trim_end_matches(" 2>&1") == command;
+    if let Some(script) = &options.shown_as {
+        return is_it(script);
+    }
+    let words = options.words.as_slice();
     let is_shell = |program: &OsString| {
         let folder = Path::new(program).parent().and_then(Path::to_str);
         matches!(folder, Some("" | "/bin" | "/usr/bin"))
@@ -85,7 +90,7 @@ fn is_run_of(command: &str, words: &[OsString]) -> bool {
         [shell, flag, script]
             if is_shell(shell)
                 && ["-c", "-ec", "-lc"].iter().any(|known| flag == known)
-                && script.to_str().is_some_and(|it| it.trim().trim_end_matches(" 2>&1") == command) =>
+                && script.to_str().is_some_and(is_it) =>
         {
             true
         }
