@@ -49,6 +49,7 @@ pub(crate) const MIGRATIONS: &[&str] = &["
         since   INTEGER NOT NULL,
         body    TEXT NOT NULL
     ) STRICT;
+    CREATE INDEX evidence_by_key ON events (id) WHERE kind = 'evidence';
     CREATE INDEX escalations_by_place ON escalations (place, subject);
     CREATE INDEX escalations_by_state ON escalations (state, since);
 

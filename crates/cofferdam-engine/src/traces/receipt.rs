@@ -66,7 +66,7 @@ impl Workspace {
         };
         let seconds = self.git_line(&["show", "--no-patch", "--format=%ct", &merge_base]);
         let since = seconds.and_then(|seconds| seconds.parse::<i64>().ok()).unwrap_or_default() * 1000;
-        let judged = self.check_since(&base)?;
+        let judged = self.check_since(&base, crate::CheckOptions::default())?;
         let exceptions = self.exceptions(&judged.set, since)?;
         let is_excepted = |finding: &&Finding| {
             let subject = finding.path.as_ref().map(RepoPath::to_string);
