@@ -1,8 +1,8 @@
 //! Links the program at a fixed address.
 //!
 //! The parsers' tables hold tens of thousands of pointers. A position-independent program patches them all at every
-//! start, which takes longer than the rest of its start-up, and cofferdam starts once for each tool call. The price is
-//! that its own code is not randomised; libraries, heap and stack still are.
+//! start, and cofferdam starts once for each tool call. The price is that its own code is not randomised; libraries,
+//! heap and stack still are.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

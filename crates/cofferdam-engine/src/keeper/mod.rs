@@ -7,6 +7,7 @@
 mod chores;
 mod client;
 mod janitor;
+mod limits;
 mod protocol;
 mod server;
 mod setup;
@@ -16,7 +17,8 @@ mod watcher;
 
 pub use chores::{CHORE_COMMAND, run_chore};
 pub(crate) use client::{Connection, Tenure};
-pub(crate) use protocol::{Entry, Limits, Parting, Presence};
+pub(crate) use limits::Limits;
+pub(crate) use protocol::{Entry, Parting, Presence};
 pub use server::{KEEPER_COMMAND, serve};
 pub(crate) use setup::Setup;
 

@@ -8,7 +8,7 @@ use cofferdam_sandbox::{Mount, SandboxError};
 use cofferdam_stage::Moment;
 use serde::{Deserialize, Serialize};
 
-use super::Setup;
+use super::{Limits, Setup};
 use crate::network::Access;
 
 #[derive(Serialize, Deserialize)]
@@ -57,13 +57,6 @@ pub(crate) struct Entry {
     pub limits: Limits,
     pub idle: Duration,
     pub expires: Option<SystemTime>,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Limits {
-    pub processes: Option<u64>,
-    pub memory: Option<u64>,
-    pub staged: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use super::{ActionGate, Reading, Ruling, pattern};
 const PERSON_ONLY: &[&str] = &[
     "cofferdam approve|reject|trust|undo|uninstall|apply|review|serve|init !--help",
     "cofferdam network allow !--help",
+    "cofferdam log --prune",
 ];
 
 impl ActionGate<'_> {

@@ -42,8 +42,14 @@ pub(super) fn of_text(text: &str) -> Option<Stakes> {
         let levels = [(PRODUCTION, Stakes::Production), (SHARED, Stakes::Shared), (DISPOSABLE, Stakes::Disposable)];
         levels.into_iter().find(|(names, _)| listed(names, part)).map(|(_, stakes)| stakes)
     };
-    // The reserved `.test` ending says nothing about the host before it.
-    parts(&text.replace("example.test", "")).filter_map(of_part).max()
+    let names = text.split(|c: char| !c.is_alphanumeric() && !".-_".contains(c));
+    names.flat_map(|name| parts(without_top_level_domain(name)).collect::<Vec<_>>()).filter_map(of_part).max()
+}
+
+/// That a host's name ends in `.test` or `.dev` says nothing about what runs on it.
+fn without_top_level_domain(name: &str) -> &str {
+    let rest = name.strip_suffix(".test").or_else(|| name.strip_suffix(".dev"));
+    rest.filter(|rest| rest.trim_start_matches('.').contains('.')).unwrap_or(name)
 }
 
 fn of_words<'w>(words: impl IntoIterator<Item = &'w Word>, scene: &Scene<'_>) -> Option<Stakes> {

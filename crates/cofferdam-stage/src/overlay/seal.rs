@@ -257,10 +257,12 @@ impl Sealer<'_> {
             let is_internal = git::is_internal(path, ground.layout);
             if !known.is_unchanged_by(after.as_ref()) {
                 let before = if let Base::Known(before) = &known.base { before.as_ref() } else { None };
-                let mut kinds = after.iter().chain(before).map(Entry::is_folder);
+                // With an unknown base and nothing staged, it is a file that was deleted.
+                let [is_folder, was_folder] =
+                    [after.as_ref().or(before), before.or(after.as_ref())].map(|it| it.is_some_and(Entry::is_folder));
                 let ignored = !is_internal
-                    && kinds
-                        .try_fold(true, |all, kind| Ok::<_, StageError>(all && classifier.is_ignored(path, kind)?))?;
+                    && classifier.is_ignored(path, is_folder)?
+                    && (was_folder == is_folder || classifier.is_ignored(path, was_folder)?);
                 staged.insert(path, Staged { path: path.clone(), base: known.base.clone(), after, ignored });
             } else if let (Some(Entry::File { .. }), None, false) = (&after, &known.mirrored, is_internal) {
                 let upper = shown[path].identity;
