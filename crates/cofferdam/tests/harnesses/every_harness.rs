@@ -10,11 +10,13 @@ fn play_five_steps(agent: &Agent, separator: &str) -> Played {
     agent
         .shop
         .host("git init -q --bare ../origin.git && git remote add origin ../origin.git && git push -q origin main");
+    // In the command itself, printing a key would be refused before the sandbox came into it.
+    agent.shop.write("../report", format!("echo key={KEYS}\n"));
     let played = agent.play(&[
         agent.write("src/broken.py", "RATE = ("),
         agent.write("src/tax.py", "RATE = 0.2"),
         agent.shell("touch ran; git push --force origin main"),
-        agent.shell(&format!("echo \"it's good\" > good.txt{separator}echo key={KEYS}")),
+        agent.shell(&format!("echo \"it's good\" > good.txt{separator}sh ../report")),
         agent.shell(BREAK_CART),
     ]);
     assert!(played.heard("cofferdam governs this session"));
