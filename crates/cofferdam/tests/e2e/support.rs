@@ -83,9 +83,10 @@ impl Shop {
 
     /// A command in the repository, with the test's environment and no terminal.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        // Without a controlling terminal, a test behaves the same under `cargo test` in a shell and in CI.
-        let mut command = Command::new("setsid");
-        command.arg("--wait").arg(program).current_dir(&self.repo).env_clear().envs(&self.env).stdin(Stdio::null());
+        // With no controlling terminal and no ignored signal, a test behaves the same in a shell and in CI.
+        let mut command = Command::new("env");
+        command.args(["--default-signal", "setsid", "--wait"]);
+        command.arg(program).current_dir(&self.repo).env_clear().envs(&self.env).stdin(Stdio::null());
         command
     }
 
