@@ -38,7 +38,7 @@ fn cargo_build() {
 
 fn npm_ci() {
     let install = format!(
-        "echo '{{}}' > package.json; npm install --cache cache --ignore-scripts --no-audit {PACKAGES}; rm -r node_modules"
+        "echo '{{}}' > package.json; npm install --cache cache --omit-lockfile-registry-resolved=false --ignore-scripts {PACKAGES}; rm -r node_modules"
     );
     let packages = fetched("npm-packages", &format!("{install}; npm config get registry > registry"));
     let project = Project::new(&format!(
@@ -46,7 +46,12 @@ fn npm_ci() {
          echo \"registry=$(cat \"$from/registry\")\" > .npmrc",
         packages.display()
     ));
-    let [own, peer] =
-        compare(&project, "node_modules", &[], &["npm", "ci", "--offline", "--ignore-scripts", "--no-audit"], 5);
+    let [own, peer] = compare(
+        &project,
+        "node_modules",
+        &[],
+        &["npm", "ci", "--offline", "--ignore-scripts", "--no-audit", "--no-update-notifier"],
+        5,
+    );
     report("`npm ci --offline` of about 20,000 files, against no sandbox", own, peer, 1.5);
 }
