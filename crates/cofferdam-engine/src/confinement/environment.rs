@@ -24,8 +24,10 @@ const HOST_SERVICES: [&str; 9] = [
     "WAYLAND_DISPLAY",
     "XAUTHORITY",
 ];
-/// Git must not repack on its own in a stage, nor leave a daemon behind.
-const GIT_SETTINGS: [(&str, &str); 3] = [("gc.auto", "0"), ("maintenance.auto", "false"), ("core.fsmonitor", "false")];
+/// Git must not repack on its own in a stage, nor leave a daemon behind. Nor may it go by inode numbers: that of a
+/// staged file changes when the view is refreshed, and a rebase would take the file for an edited one.
+const GIT_SETTINGS: [(&str, &str); 4] =
+    [("gc.auto", "0"), ("maintenance.auto", "false"), ("core.fsmonitor", "false"), ("core.checkStat", "minimal")];
 
 /// This process's environment, as a command in the sandbox `name` gets it.
 pub(crate) fn environment(name: &str, policy: &SandboxPolicy) -> Vec<(OsString, OsString)> {
@@ -130,7 +132,7 @@ mod tests {
     fn the_users_own_git_settings_are_kept() {
         let host = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "a.b"), ("GIT_CONFIG_VALUE_0", "c")];
         let inside = filter(host.into_iter().map(|(name, value)| (name.into(), value.into())), "default", &[]);
-        for (name, value) in [("GIT_CONFIG_COUNT", "4"), ("GIT_CONFIG_KEY_0", "a.b"), ("GIT_CONFIG_KEY_1", "gc.auto")] {
+        for (name, value) in [("GIT_CONFIG_COUNT", "5"), ("GIT_CONFIG_KEY_0", "a.b"), ("GIT_CONFIG_KEY_1", "gc.auto")] {
             assert!(inside.contains(&(name.into(), value.into())), "{name}");
         }
     }

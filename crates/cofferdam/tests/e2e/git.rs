@@ -246,3 +246,13 @@ fn the_workspace_can_become_a_repository() {
     transact_each(&shop, &["git init -q; git add -A; git commit -qm first", "git commit -qm second --allow-empty"]);
     assert_clean_with_log(&shop, "second first");
 }
+
+#[test]
+fn a_refresh_of_the_view_does_not_make_a_committed_file_look_edited() {
+    let shop = Shop::new();
+    let script = "echo mine >> notes.txt; git commit -qam mine; echo ready; read; git diff-files --quiet";
+    let run = shop.begin(&[], script);
+    // Each command that joins a stage refreshes its view.
+    shop.stage("true").ok();
+    run.finish().ok();
+}
