@@ -21,9 +21,14 @@ def expect(text):
 expect("outer> ")
 "#;
 
-/// A shell could lose a signal that comes between its `echo` and its `sleep`.
-const NAP: &str =
-    "#!/usr/bin/python3\nimport sys, time\nopen('half', 'w')\nprint('R2', file=sys.stderr)\ntime.sleep(600)\n";
+/// The kernel ends it. A handler, a shell's or Python's, could lose a signal that comes just before the sleep.
+const NAP: &str = "#!/usr/bin/python3
+import signal, sys, time
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+open('half', 'w')
+print('R2', file=sys.stderr)
+time.sleep(600)
+";
 
 fn session(shop: &Shop, steps: &str) {
     shop.write("../bin/nap", NAP);
