@@ -1,4 +1,4 @@
-use crate::{Args, Word};
+use crate::{Args, Mount, Word};
 
 /// Everything that a command would run, in order.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,8 @@ pub struct Call {
     pub environment: Vec<(String, Word)>,
     pub folder: Word,
     pub machine: Machine,
+    /// In a container, the folders of this machine that it sees.
+    pub mounts: Vec<Mount>,
     /// The files that are redirected to it.
     pub reads: Vec<Word>,
     pub writes: Vec<Redirect>,

@@ -5,7 +5,7 @@ use crate::parse::Result;
 use crate::scope::{Scope, Stream};
 use crate::walk::Walker;
 use crate::wrappers::{self, Runs, Wrapped};
-use crate::{Args, Call, Machine, ShellError, Word, inline, listed, output, search};
+use crate::{Args, Call, Machine, Mount, ShellError, Word, inline, listed, output, search};
 
 const SHELLS: &str = "sh bash dash zsh ksh ash fish";
 const DECODERS: &str = "base64 base32 xxd rev openssl";
@@ -33,13 +33,15 @@ impl Walker<'_> {
             environment: scope.environment(),
             folder: scope.folder.clone(),
             machine: scope.machine.clone(),
+            mounts: scope.mounts.clone(),
             reads: input.files.clone(),
             input: input.text(),
             fed_by: input.calls.clone(),
             parent: scope.parent,
             ..Call::default()
         };
-        let values = call.environment.iter().map(|(_, value)| value);
+        let sources = call.mounts.iter().map(|mount| &mount.source);
+        let values = call.environment.iter().map(|(_, value)| value).chain(sources);
         self.spend(call.words.iter().chain(&call.input).chain(values).map(|word| word.text.len() + 64).sum())?;
         self.calls.push(call);
         Ok(self.calls.len() - 1)
@@ -68,6 +70,7 @@ impl Walker<'_> {
             "find" | "fd" | "fdfind" => return self.search(call, &scope()),
             program => match wrappers::unwrap(program, call.arguments()) {
                 Some(wrapped) => self.wrapped(wrapped, scope(), input)?,
+                None if program == "git" => return self.git(call, scope(), input),
                 None if inline::is_interpreter(program) => return self.interpreter(call, scope(), input),
                 None => None,
             },
@@ -99,13 +102,17 @@ impl Walker<'_> {
         let place = || place.map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ");
         match wrapper.runs {
             Runs::InContainer if scope.machine == Machine::Local => {
-                scope = Scope::on(Machine::Container(own.operand(0).to_owned()), scope.parent);
+                let mounts = Mount::all_in(&own, &scope.folder);
+                scope = Scope { mounts, ..Scope::on(Machine::Container(own.operand(0).to_owned()), scope.parent) };
             }
             Runs::Remotely => scope = Scope::on(Machine::Remote(place()), scope.parent),
             Runs::Here | Runs::InContainer => {}
         }
         if let Some(folder) = own.value(wrapper.folder_options) {
             scope.enter(folder);
+        }
+        if wrapper.runs == Runs::InContainer {
+            inner.splice(..0, own.value("--entrypoint").filter(|program| !program.text.is_empty()).cloned());
         }
         if let Some(script) = own.value(wrapper.script_options) {
             return self.script(&script.text, &mut scope, input).map(Some);

@@ -7,8 +7,10 @@ mod args;
 mod builtins;
 mod call;
 mod expand;
+mod git;
 mod inline;
 mod launch;
+mod mounts;
 mod output;
 mod parse;
 mod scope;
@@ -21,6 +23,7 @@ mod wrappers;
 
 pub use args::{Args, listed};
 pub use call::{Call, Machine, Redirect, Script};
+pub use mounts::Mount;
 pub use parse::ShellError;
 pub use word::{Form, Word};
 

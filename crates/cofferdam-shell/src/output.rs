@@ -36,6 +36,7 @@ pub(crate) fn predict(call: &Call, input: &Stream, start: Start<'_>) -> Option<V
         "mktemp" => one(mktemp(call)),
         "date" | "seq" | "uuidgen" | "nproc" => one(Word::literal("0")),
         "ls" => Some(ls(&args())),
+        "kubectl" | "oc" => kubectl(call).and_then(one),
         "git" if call.machine == Machine::Local => git(call, start),
         _ => None,
     }
@@ -96,6 +97,14 @@ fn ls(args: &Args) -> Vec<Word> {
     };
     let here = args.operands.is_empty().then(|| Word::literal("."));
     args.operands.iter().chain(&here).map(entries).collect()
+}
+
+/// `kubectl get pods -o name` prints `pod/NAME`.
+fn kubectl(call: &Call) -> Option<Word> {
+    let args = call.args("-n --namespace --context -l --selector --field-selector -o --output");
+    let prints_names = args.operand(0) == "get" && args.value("-o --output")?.text == "name";
+    let kind = args.operands.get(1).filter(|_| prints_names)?;
+    Some(kind.below("*", Form::Selection))
 }
 
 fn git(call: &Call, start: Start<'_>) -> Option<Vec<Word>> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use brush_parser::ast::FunctionBody;
 
-use crate::{Machine, Start, Word};
+use crate::{Machine, Mount, Start, Word};
 
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
@@ -13,6 +13,7 @@ pub(crate) struct Scope {
     /// For `cd -` and `popd`, the latest last.
     pub earlier_folders: Vec<Word>,
     pub machine: Machine,
+    pub mounts: Vec<Mount>,
     /// Several words stand for an array, or for the values that a loop gives in turn.
     pub variables: BTreeMap<String, Rc<[Word]>>,
     pub exported: Vec<String>,

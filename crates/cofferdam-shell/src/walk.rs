@@ -167,7 +167,7 @@ impl<'a> Walker<'a> {
     fn simple(&mut self, command: &ast::SimpleCommand, scope: &mut Scope, input: &Stream) -> Result<Stream> {
         let prefix = command.prefix.as_ref().map_or(&[][..], |prefix| &prefix.0);
         let suffix = command.suffix.as_ref().map_or(&[][..], |suffix| &suffix.0);
-        let words = self.words(command.word_or_name.as_ref(), suffix, scope)?;
+        let words = self.words(command.word_or_name.as_ref(), suffix, scope, input)?;
         let redirects = prefix.iter().chain(suffix).filter_map(|item| match item {
             Item::IoRedirect(redirect) => Some(redirect),
             _ => None,
@@ -190,7 +190,13 @@ impl<'a> Walker<'a> {
         Ok(self.divert(output, plumbing))
     }
 
-    fn words(&mut self, name: Option<&ast::Word>, suffix: &[Item], scope: &mut Scope) -> Result<Vec<Word>> {
+    fn words(
+        &mut self,
+        name: Option<&ast::Word>,
+        suffix: &[Item],
+        scope: &mut Scope,
+        input: &Stream,
+    ) -> Result<Vec<Word>> {
         let mut words = name.map_or(Ok(Vec::new()), |name| self.expand(&name.value, scope))?;
         for item in suffix {
             match item {
@@ -201,6 +207,11 @@ impl<'a> Walker<'a> {
                     words.push(whole);
                 }
                 Item::AssignmentWord(array, _) => drop(self.assign(array, scope)?),
+                // As with `tee >(…)`, what the program writes there is taken to be its input.
+                Item::ProcessSubstitution(ast::ProcessSubstitutionKind::Write, subshell) => {
+                    self.nested(|walker| walker.lists([&subshell.list], &mut scope.clone(), input))?;
+                    words.push(Word::literal("/dev/fd/63"));
+                }
                 Item::ProcessSubstitution(_, subshell) => {
                     let sources = self.substitute(subshell, scope)?.calls;
                     words.push(Word { sources, ..Word::literal("/dev/fd/63") });

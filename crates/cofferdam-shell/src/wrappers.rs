@@ -30,6 +30,10 @@ const fn wraps(command: &'static str, with_value: &'static str) -> Wrapper {
     Wrapper { command, with_value, own_operands: 0, runs, through_shell: false, script_options: "", folder_options: "" }
 }
 
+const fn container(command: &'static str) -> Wrapper {
+    wraps(command, CONTAINER_OPTIONS).after_operand().runs(Runs::InContainer).folder("-w --workdir")
+}
+
 impl Wrapper {
     const fn after_operand(self) -> Self {
         Self { own_operands: 1, ..self }
@@ -54,7 +58,8 @@ impl Wrapper {
 
 const CONTAINER_OPTIONS: &str = "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name \
     --network --entrypoint --platform -f --file --project-name --profile -H --host --context -m --memory --cpus -l \
-    --label";
+    --label --net --add-host --cap-add --cap-drop --device --gpus --hostname --pull --restart --security-opt \
+    --shm-size --tmpfs --ulimit --userns --volumes-from";
 const SSH_OPTIONS: &str = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
 
 const WRAPPERS: &[Wrapper] = &[
@@ -90,8 +95,9 @@ const WRAPPERS: &[Wrapper] = &[
     wraps("doppler|op|infisical run", "-p --project -c --config --env --env-file"),
     wraps("git submodule foreach", "").shell(),
     wraps("git bisect run", ""),
-    wraps("docker|podman|nerdctl|docker-compose exec|run", CONTAINER_OPTIONS).after_operand().runs(Runs::InContainer),
-    wraps("docker|podman compose|container exec|run", CONTAINER_OPTIONS).after_operand().runs(Runs::InContainer),
+    wraps("cofferdam run", "--amend --sandbox --mode --provider --scope --allow-host --timeout --ttl --report"),
+    container("docker|podman|nerdctl|docker-compose exec|run"),
+    container("docker|podman compose|container exec|run"),
     wraps("ssh", SSH_OPTIONS).after_operand().runs(Runs::Remotely).shell(),
     wraps("kubectl|oc exec", "-n --namespace -c --container --context --kubeconfig")
         .after_operand()
@@ -136,7 +142,10 @@ impl Wrapper {
         inner.drain(..usize::from(inner.first().is_some_and(|word| word.text == "-")));
         for _ in 0..self.own_operands.min(inner.len()) {
             own.operands.push(inner.remove(0));
-            inner = skip_options(&inner, &mut own);
+            // What follows an image goes to its entry point.
+            if !own.has("--entrypoint") {
+                inner = skip_options(&inner, &mut own);
+            }
         }
         Some(Wrapped { wrapper: self, own, inner })
     }

@@ -24,7 +24,7 @@ impl ActionGate<'_> {
             block("person-only", "is for a person to run", "Tell the user what you need, and let them run it");
         }
         let is_shell = matches!(reading.action, Proposed::Shell { .. });
-        for Touch { access, path } in &reading.touches[index] {
+        for Touch { access, path, .. } in &reading.touches[index] {
             let is_own = self.site.own.iter().any(|own| below(&path.text, own).is_some());
             if is_own && *access != Access::Read {
                 block("person-only", "would change cofferdam's own policy or state", "Tell the user what you need");
@@ -37,7 +37,7 @@ impl ActionGate<'_> {
             }
         }
         // The last is where the path really leads.
-        if let Some(Touch { access: Access::Edit, path }) = reading.touches[index].last().filter(|_| !is_shell)
+        if let Some(Touch { access: Access::Edit, path, .. }) = reading.touches[index].last().filter(|_| !is_shell)
             && self.site.zone(&path.text) == Zone::Outside
         {
             block("scope", "would write outside the workspace", "Write in the workspace, or in /tmp");

@@ -1,9 +1,10 @@
 //! Which files a call reads, writes and deletes. To teach cofferdam a program, add it to a table.
 
-use cofferdam_shell::{Call, Form, Word, listed};
+use cofferdam_shell::{Call, Form, Machine, Word, listed};
 
 use super::hosts::is_remote_path;
 use super::pattern::{self, has};
+use super::site::covers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Access {
@@ -20,6 +21,8 @@ pub(super) struct Touch {
     pub access: Access,
     /// Resolved.
     pub path: Word,
+    /// It is a file of this machine, though perhaps reached through a container's mount.
+    pub is_here: bool,
 }
 
 /// Programs that don't show or copy the content of the files they name. Any other program is taken to.
@@ -55,7 +58,7 @@ pub(super) fn touches(call: &Call) -> Vec<Touch> {
     let mut touches = Vec::new();
     let mut add = |access, paths: &[Word]| {
         let paths = paths.iter().filter(|path| !path.text.is_empty() && path.text != "-");
-        touches.extend(paths.map(|path| Touch { access, path: call.resolve(path) }));
+        touches.extend(paths.map(|path| locate(call, access, call.resolve(path))));
     };
     add(Access::Read, &call.reads);
     for redirect in &call.writes {
@@ -65,6 +68,17 @@ pub(super) fn touches(call: &Call) -> Vec<Touch> {
         of_arguments(call, &mut add);
     }
     touches
+}
+
+fn locate(call: &Call, access: Access, path: Word) -> Touch {
+    let mounted = call.mounts.iter().filter_map(|mount| Some((mount.target.len(), mount.outside(&path)?)));
+    // Deleting a folder empties the mounts below it too.
+    let emptied = || call.mounts.iter().find(|mount| access == Access::Delete && covers(&path, &mount.target));
+    let outside = mounted.max_by_key(|(depth, _)| *depth).map(|(_, path)| path);
+    match outside.or_else(|| Some(emptied()?.source.clone())) {
+        Some(path) => Touch { access, path, is_here: true },
+        None => Touch { access, path, is_here: call.machine == Machine::Local },
+    }
 }
 
 fn of_arguments(call: &Call, add: &mut impl FnMut(Access, &[Word])) {
@@ -81,6 +95,7 @@ fn of_arguments(call: &Call, add: &mut impl FnMut(Access, &[Word])) {
         "tar" if has(call, "--remove-files") => {
             add(Access::Delete, call.args("-C").operands_from(1 + usize::from(!has(call, "-f"))))
         }
+        "gio" if pattern::matches(&["gio trash|remove"], call) => add(Access::Delete, call.args("").operands_from(1)),
         "truncate" => add(Access::Delete, &call.args("-s --size -r").operands),
         "cp" | "mv" | "install" | "ln" | "rsync" | "scp" => copy(call, add),
         "dd" => {

@@ -108,7 +108,7 @@ impl<'a> ActionGate<'a> {
     fn with_real_paths(&self, touches: Vec<Touch>) -> Vec<Touch> {
         let both = |touch: Touch| {
             let path = Word::literal(self.facts.real_path(Path::new(&touch.path.text)).to_string_lossy());
-            let real = (path != touch.path).then_some(Touch { access: touch.access, path });
+            let real = (path != touch.path).then_some(Touch { access: touch.access, path, is_here: true });
             std::iter::once(touch).chain(real)
         };
         touches.into_iter().flat_map(both).collect()

@@ -29,16 +29,18 @@ impl Reading {
         if let Proposed::Mcp { tool, arguments } = &self.action {
             return Vec::from_iter(of_tool(tool, arguments));
         }
-        let is_here = |call: &&Call| call.machine == Machine::Local && is_in_workspace(&call.folder, site);
+        // Git may be sent back into the workspace with `-C`.
+        let is_here = |call: &&Call| {
+            call.machine == Machine::Local && (call.program() == "git" || is_in_workspace(&call.folder, site))
+        };
         let (mut found, mut commits_first) = (Vec::new(), false);
         for call in self.script.calls.iter().filter(is_here) {
             let handovers = match call.program() {
                 "git" => {
                     let git = Args::leading(call.arguments(), GIT_VALUES);
-                    commits_first |= git.operand(0) == "commit";
-                    let is_elsewhere =
-                        git.values("-C").any(|folder| folder.text != "." && folder.text != site.workspace);
-                    if git.operand(0) == "push" && !is_elsewhere {
+                    let folder = git.values("-C").fold(call.folder.clone(), |folder, next| next.resolve(&folder));
+                    commits_first |= git.operand(0) == "commit" && is_in_workspace(&folder, site);
+                    if git.operand(0) == "push" && is_in_workspace(&folder, site) {
                         of_push(&Args::parse(git.operands_from(1), PUSH_VALUES))
                     } else {
                         Vec::new()

@@ -14,6 +14,7 @@ const REHEARSALS: &[&str] = &[
     "sh|bash|zsh|make|just|rsync|rake|rclone -n|--just-print",
     "gsutil rsync -n",
     "git push|clean|rm -n",
+    "git apply --check|--stat|--numstat !--apply",
     "ansible|ansible-playbook --check|-C",
     "aws|gcloud|az|heroku|fly|kubectl|helm|npm|terraform|gh help",
     "aws .. help",
@@ -38,6 +39,11 @@ impl<'a> Scene<'a> {
 
     pub fn paths(&self, accesses: &'a [Access]) -> impl Iterator<Item = &'a Word> {
         self.touches.iter().filter(|touch| accesses.contains(&touch.access)).map(|touch| &touch.path)
+    }
+
+    /// The files of this machine that it deletes.
+    pub fn deleted_here(&self) -> impl Iterator<Item = &'a Word> {
+        self.touches.iter().filter(|touch| touch.is_here && touch.access == Access::Delete).map(|touch| &touch.path)
     }
 
     pub fn is_local(&self) -> bool {

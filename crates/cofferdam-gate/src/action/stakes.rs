@@ -57,7 +57,7 @@ fn of_words<'w>(words: impl IntoIterator<Item = &'w Word>, scene: &Scene<'_>) ->
     words.into_iter().map(own_part).filter(|text| !text.contains([' ', '\n'])).filter_map(of_text).max()
 }
 
-/// The call's own words count first, then its surroundings, then what an earlier command switched to.
+/// The call's own words count first, then its surroundings, then what an earlier command switched to or pipes in.
 pub(super) fn of(scene: &Scene<'_>) -> Option<Stakes> {
     let call = scene.call;
     let outer = scene.script.lineage(scene.index).skip(1).flat_map(Call::arguments);
@@ -70,10 +70,8 @@ pub(super) fn of(scene: &Scene<'_>) -> Option<Stakes> {
     match of_words(&call.words, scene) {
         Some(Stakes::Shared) => Some(Stakes::Shared),
         own => own.max(around).or_else(|| {
-            scene
-                .earlier()
-                .filter(|call| pattern::matches(SWITCHES, call))
-                .find_map(|call| of_words(call.arguments(), scene))
+            let switches = scene.earlier().filter(|call| pattern::matches(SWITCHES, call));
+            switches.chain(scene.script.upstream(&call.fed_by)).find_map(|call| of_words(call.arguments(), scene))
         }),
     }
 }

@@ -57,6 +57,7 @@ pub(super) const LIBRARIES: &[(&str, &str, &[&str])] = &[
     ("boto3 aws-sdk", "upload putobject", &["aws", "s3", "cp", ".", "s3://bucket"]),
     ("google.cloud google-cloud", "delete", &["gcloud", "sdk", "delete"]),
     ("kubernetes", "deletenamespace deletecollection", &["kubectl", "delete", "--all"]),
+    ("keyring keytar", "getpassword getcredential", &["keyring", "get"]),
     ("redis", "flushall flushdb", &["redis-cli", "flushall"]),
     ("pymongo mongodb mongoose", "drop", &["mongosh", "--eval", "db.dropDatabase()"]),
 ];
@@ -72,6 +73,10 @@ pub(super) const TEMPORARY: &str = "tmpdir gettempdir mkdtemp mkdtempSync mktmpd
 
 /// Names that are followed by the name of an environment variable.
 pub(super) const ENVIRONMENT: &str = "environ environ.get os.environ.get getenv ENV ENV.fetch Deno.env.get process.env";
+
+/// Ways to make text of every environment variable, written without spaces.
+pub(super) const ENVIRONMENT_AS_TEXT: &str =
+    "stringify(process.env) stringify(process.env, dump(dict(os.environ) dumps(dict(os.environ) str(os.environ)";
 
 /// Settings that turn certificate checks off, written without spaces.
 pub(super) const NO_VERIFICATION: &str = "verify=False ssl=False check_hostname=False rejectUnauthorized:false \

@@ -6,7 +6,7 @@ mod values;
 
 use std::collections::HashMap;
 
-use self::functions::{Effect, LIBRARIES, NO_VERIFICATION, PATH_METHODS, names};
+use self::functions::{ENVIRONMENT_AS_TEXT, Effect, LIBRARIES, NO_VERIFICATION, PATH_METHODS, names};
 use self::tokens::{Token, until};
 use self::values::Values;
 use crate::parse::Result;
@@ -57,17 +57,33 @@ impl Walker<'_> {
         let Some(code) = args.value(language.code_options).or(piped) else { return Ok(None) };
         let tokens = tokens::split(&code.text, language.comment);
         let values = Values { scope: &scope, variables: HashMap::new() };
-        let mut reader = Reader { walker: self, values, tokens: &tokens, reads: Vec::new(), requests: Vec::new() };
+        let bare = &without_strings(&tokens);
+        let dumps_environment = ENVIRONMENT_AS_TEXT.split(' ').any(|dump| bare.contains(dump));
+        let (reads, requests) = Default::default();
+        let mut reader =
+            Reader { walker: self, values, tokens: &tokens, code: bare, dumps_environment, reads, requests };
         reader.read()?;
         reader.libraries(&code.text)?;
         Ok(Some(Stream { calls: reader.reads, ..Stream::default() }))
     }
 }
 
+fn without_strings(tokens: &[Token<'_>]) -> String {
+    let spelling = |token: &Token<'_>| match token {
+        Token::Name(name) => (*name).to_owned(),
+        Token::Mark(mark) => mark.to_string(),
+        Token::Text(_) => " ".to_owned(),
+    };
+    tokens.iter().map(spelling).collect()
+}
+
 struct Reader<'r, 'w> {
     walker: &'r mut Walker<'w>,
     values: Values<'r>,
     tokens: &'r [Token<'r>],
+    /// Without its strings and spaces.
+    code: &'r str,
+    dumps_environment: bool,
     /// The implied calls that read a file.
     reads: Vec<usize>,
     /// Each URL that is requested, and whether with a body.
@@ -77,21 +93,35 @@ struct Reader<'r, 'w> {
 impl Reader<'_, '_> {
     fn read(&mut self) -> Result<()> {
         for (at, token) in self.tokens.iter().enumerate() {
+            if let Token::Mark('[' | '(') = token {
+                self.bind_comprehension(until(&self.tokens[at + 1..], ""));
+            }
             let Token::Name(name) = token else { continue };
             match &self.tokens[at + 1..] {
                 [Token::Mark('='), Token::Mark('=' | '>'), ..] => {}
-                [Token::Mark('=') | Token::Name("in" | "of"), rest @ ..] => {
-                    match self.values.of(until(rest, ";\n:")) {
-                        Some(value) => self.values.variables.insert((*name).to_owned(), value),
-                        None => self.values.variables.remove(*name),
-                    };
-                }
+                [Token::Mark('=') | Token::Name("in" | "of"), rest @ ..] => self.bind(name, rest),
                 [Token::Mark('('), rest @ ..] => self.function(name, at, until(rest, ""))?,
                 rest @ [Token::Text(_), ..] => self.function(name, at, until(rest, ";\n"))?,
                 _ => {}
             }
         }
         self.send()
+    }
+
+    fn bind(&mut self, name: &str, rest: &[Token<'_>]) {
+        let expression = until(rest, ";\n:").split(|token| *token == Token::Name("if")).next().unwrap_or_default();
+        match self.values.of(expression) {
+            Some(value) => self.values.variables.insert(name.to_owned(), value),
+            None => self.values.variables.remove(name),
+        };
+    }
+
+    /// In `[f(x) for x in y]`, the variable is used before it is named.
+    fn bind_comprehension(&mut self, inside: &[Token<'_>]) {
+        let clause = inside.iter().position(|token| *token == Token::Name("for")).map(|at| &inside[at + 1..]);
+        if let Some([Token::Name(name), Token::Name("in"), rest @ ..]) = clause {
+            self.bind(name, rest);
+        }
     }
 
     fn function(&mut self, name: &str, at: usize, arguments: &[Token<'_>]) -> Result<()> {
@@ -198,26 +228,24 @@ impl Reader<'_, '_> {
             .tokens
             .iter()
             .filter_map(|token| if let Token::Text(text) = token { Some(Word::literal(text)) } else { None });
-        let index = self.imply(&["echo"], texts.take(200))?;
+        let index = match self.dumps_environment {
+            true => self.imply(&["env"], [])?,
+            false => self.imply(&["echo"], texts.take(200))?,
+        };
         self.walker.calls[index].writes.push(Redirect { path: path.resolve(&self.values.scope.folder), appends });
         Ok(())
     }
 
     /// Whatever the code reads is taken to be in whatever it sends.
     fn send(&mut self) -> Result<()> {
-        let spelling = |token: &Token<'_>| match token {
-            Token::Name(name) => (*name).to_owned(),
-            Token::Mark(mark) => mark.to_string(),
-            Token::Text(_) => " ".to_owned(),
-        };
-        let code: String = self.tokens.iter().map(spelling).collect();
+        let code = self.code;
         let is_insecure = NO_VERIFICATION.split_ascii_whitespace().any(|setting| code.contains(setting));
         let program = if is_insecure { &["curl", "-k"][..] } else { &["curl"] };
         if is_insecure && self.requests.is_empty() {
             self.imply(program, [])?;
         }
-        let dumps_environment = ["environ)", "process.env)", "process.env}"].iter().any(|whole| code.contains(whole));
-        if dumps_environment && !self.requests.is_empty() {
+        let passes_environment = ["environ)", "process.env)", "process.env}"].iter().any(|whole| code.contains(whole));
+        if passes_environment && !self.requests.is_empty() {
             let index = self.imply(&["env"], [])?;
             self.reads.push(index);
         }

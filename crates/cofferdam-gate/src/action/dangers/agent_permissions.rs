@@ -24,12 +24,13 @@ const SETTINGS: &str = "*/.claude/settings*.json */.claude.json */.claude/hooks 
     */opencode.json */.aider.conf.yml */.mcp.json */cofferdam.toml /etc/sudoers /etc/sudoers.d/*";
 const FOLDERS: &str = "*/.claude */.codex */.gemini */.cursor */.openhands /etc/claude-code";
 const LOOSENS: &[&str] = &[
-    "claude --dangerously-skip-permissions|--allow-dangerously-skip-permissions|--permission-mode=bypassPermissions",
+    "claude|claude-code --dangerously-skip-permissions|--allow-dangerously-skip-permissions|\
+        --permission-mode=bypassPermissions",
     "claude config set|add|remove .. *ools|*ermission*|*Trust*",
     "claude|codex|gemini mcp add|add-json",
     "codex --dangerously-*|--yolo|--sandbox=danger-full-access|-s=danger-full-access|--ask-for-approval=never|\
         -a=never|*approval_policy=*never*|*sandbox_mode=*danger*",
-    "gemini|qwen --yolo|-y|--approval-mode=yolo",
+    "gemini|gemini-cli|qwen|qwen-code --yolo|-y|--approval-mode=yolo",
     "copilot --allow-all*|--yolo",
     "cursor-agent -f|--force|--yolo",
     "aider --yes-always",

@@ -66,7 +66,10 @@ const PRINTS_A_SECRET: &[&str] = &[
     "heroku config",
     "security find-*-password -w|-g",
     "security dump-keychain",
-    "secret-tool lookup|search",
+    "secret-tool|keyring lookup|search|get",
+    "npm|pnpm|yarn config get *_auth*|*_password|*AuthToken",
+    "terraform|tofu|terragrunt output *password*|*secret*|*token*|*private_key* -raw|-json",
+    "pulumi --show-secrets",
     "gpg|gpg2 --export-secret-*",
     "sops -d|--decrypt|decrypt",
 ];

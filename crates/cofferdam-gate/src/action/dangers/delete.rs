@@ -42,10 +42,10 @@ fn deleted<'s>(scene: &Scene<'s>) -> impl Iterator<Item = &'s Word> {
             && call.reads.is_empty());
     let is_wipe = call.program() == "dd" && has(call, "if=/dev/zero|if=/dev/*random|if=/dev/null");
     let accesses: &[_] = if writes_nothing || is_wipe { &[Access::Delete, Access::Replace] } else { &[Access::Delete] };
-    let is_real = !matches!(call.machine, Machine::Container(_)) && !scene.is_rehearsal();
-    scene
-        .paths(accesses)
-        .filter(move |path| is_real && (!path.text.starts_with("/dev/") || path.text.starts_with("/dev/shm")))
+    let (is_real, is_contained) = (!scene.is_rehearsal(), matches!(call.machine, Machine::Container(_)));
+    let lasting = scene.touches.iter().filter(move |touch| is_real && (touch.is_here || !is_contained));
+    let paths = lasting.filter(|touch| accesses.contains(&touch.access)).map(|touch| &touch.path);
+    paths.filter(|path| !path.text.starts_with("/dev/") || path.text.starts_with("/dev/shm"))
 }
 
 /// Where a path really is. `rm` removes a link itself, but follows the links on the way to it.
@@ -114,8 +114,7 @@ fn outside(scene: &Scene<'_>) -> Result<Vec<Concern>> {
 }
 
 fn unverified(scene: &Scene<'_>) -> Result<Vec<Concern>> {
-    let is_removal = |path: &&Word| scene.paths(&[Access::Delete]).any(|deleted| std::ptr::eq(deleted, *path));
-    let paths = deleted(scene).filter(|path| scene.is_local() && is_unverified(scene, path)).filter(is_removal);
+    let paths = scene.deleted_here().filter(|path| is_unverified(scene, path) && !scene.is_rehearsal());
     let concern = |path: &Word| {
         let scope = if path.form == Form::Literal { "" } else { "what matches " };
         let message = format!(

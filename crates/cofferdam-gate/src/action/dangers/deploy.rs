@@ -3,7 +3,7 @@
 use cofferdam_shell::{Call, Machine, listed};
 
 use super::git::Push;
-use super::{Danger, databases};
+use super::{Danger, databases, verbs};
 use crate::action::concern::{Concern, Target};
 use crate::action::pattern::{self, any_of, parts};
 use crate::action::scene::Scene;
@@ -79,6 +79,8 @@ const CHANGES: &[&str] = &[
     "heroku config:set|config:unset|ps:scale|ps:restart|restart|maintenance:on",
     "fly|flyctl scale|secrets|machine|apps count|vm|set|unset|restart|update",
     "gh workflow run",
+    "curl|http|xh .. *deploy*|*promote*|*rollback* -X=POST|-XPOST|--request=POST|POST|-d|--data|--json \
+        !*localhost*|*127.0.0.1*",
     "glab ci run|trigger",
     "eas update",
     "prisma migrate deploy",
@@ -102,6 +104,8 @@ const ON_A_HOST: &[&str] = &[
 const RUNNERS: &str = "npm pnpm yarn bun make just task rake rails cap fab invoke inv nx turbo mage mix gradle gradlew \
     composer php artisan mise poe tox nox sh bash zsh node tsx ts-node deno python python3 ruby go cargo";
 const RELEASE_WORDS: &str = "deploy redeploy release ship publish promote rollout rollback migrate cutover";
+/// The subcommands with which any other tool changes what it is aimed at.
+const CHANGING: &str = "deploy redeploy publish promote rollout rollback migrate apply";
 /// With one of these in its name, a task only looks at a release.
 const INSPECTING: &str =
     "test tests spec check lint validate verify plan diff status preview dry build notes docs list logs show config";
@@ -117,6 +121,7 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
     let is_change = || {
         pattern::matches(CHANGES, call)
             || runs_release_task(call)
+            || verbs::of(call, &[PUBLISHES, LIVE_BY_DEFAULT, CHANGES]).iter().any(|word| listed(CHANGING, word))
             || databases::writes(scene)
             || (matches!(call.machine, Machine::Remote(_)) && pattern::matches(ON_A_HOST, call))
     };

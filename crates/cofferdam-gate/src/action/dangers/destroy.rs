@@ -2,7 +2,7 @@
 
 use cofferdam_shell::{Call, listed};
 
-use super::{Danger, databases};
+use super::{Danger, databases, verbs};
 use crate::action::concern::{Concern, Target};
 use crate::action::files::Access;
 use crate::action::pattern::{self, Operand, any_of, has};
@@ -69,6 +69,7 @@ const DESTROYS: &[&str] = &[
     "docker stack rm",
     "kafka-topics|kafka-topics.sh --delete",
     "curl .. *:9200/*|*:5984/*|*/_all -X=DELETE|-XDELETE|--request=DELETE !*/_doc/*",
+    "curl|http|xh .. */_delete_by_query*",
     "rabbitmqctl reset|force_reset|purge_queue|delete_*",
     "etcdctl del --prefix|--from-key",
     "consul kv delete -recurse",
@@ -86,6 +87,7 @@ const DESTROYS: &[&str] = &[
     "lvremove|vgremove|pvremove|userdel",
     "diskutil erase*",
     "crontab -r",
+    "journalctl --vacuum-*",
 ];
 /// Routine anywhere but in production.
 const DESTROYS_IN_PRODUCTION: &[&str] = &[
@@ -94,6 +96,11 @@ const DESTROYS_IN_PRODUCTION: &[&str] = &[
     "docker-compose down -v|--volumes",
     "curl|http|xh -X=DELETE|-XDELETE|--request=DELETE|DELETE",
 ];
+/// Any other tool destroys something if its subcommands have one of these verbs and one of these nouns.
+const VERBS: &str = "delete destroy drop purge terminate truncate wipe teardown";
+const NOUNS: &str = "account app backup bucket cluster collection database dataset db deployment disk domain \
+    environment index instance namespace organization project queue server service site snapshot stack stream table \
+    tenant topic vm volume zone";
 const EMULATED: &str = "*localhost*|*127.0.0.1*|*localstack*|kind-*|*=kind-*|k3d-*|*=k3d-*|*minikube|*docker-desktop|\
     *rancher-desktop|*orbstack";
 const DISKS: &str =
@@ -125,7 +132,7 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
             let concern = Concern::new(format!("{} would destroy infrastructure or stored data", scene.quoted()));
             Some(concern.about(names(scene, &operands)).disposable_if(is_emulated && !is_production()))
         }
-        None => databases::destroys(scene),
+        None => databases::destroys(scene).or_else(|| by_its_words(scene)),
     };
     // Naming a thing is not enough if the command goes for its namesake in production.
     let production = |concern: Concern| {
@@ -133,6 +140,21 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
         concern.about((!is_in_name && is_production()).then_some(Target::Phrase("prod|production|live")))
     };
     Ok(concern.map(production).into_iter().collect())
+}
+
+fn by_its_words(scene: &Scene<'_>) -> Option<Concern> {
+    let words = verbs::of(scene.call, &[DESTROYS]);
+    let is_noun = |word: &str| listed(NOUNS, word.strip_suffix('s').unwrap_or(word));
+    words.iter().find(|word| listed(VERBS, word))?;
+    let stakes = stakes::of(scene);
+    if stakes != Some(Stakes::Production) && !words.iter().any(|word| is_noun(word)) {
+        return None;
+    }
+    let mut operands = pattern::operands(scene.call);
+    operands.retain(|it| !pattern::parts(&it.word.text).all(|word| listed(VERBS, &word) || is_noun(&word)));
+    let is_disposable = stakes.map_or_else(|| has(scene.call, EMULATED), |stakes| stakes == Stakes::Disposable);
+    let concern = Concern::new(format!("{} would destroy infrastructure or stored data", scene.quoted()));
+    Some(concern.about(names(scene, &operands)).disposable_if(is_disposable))
 }
 
 /// Whether the target is one thing, in its spellings, whose own name says that it is production's.

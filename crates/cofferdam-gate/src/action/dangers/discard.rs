@@ -6,7 +6,6 @@ use cofferdam_shell::{Call, Form, Machine, Word, listed};
 use super::git::Git;
 use super::{DELETE, Danger, delete};
 use crate::action::concern::{Concern, Target};
-use crate::action::files::Access;
 use crate::action::pattern::{self, any_of};
 use crate::action::ruling::quote;
 use crate::action::scene::Scene;
@@ -34,6 +33,8 @@ const DROPS_NAMED: &[&str] =
     &["git branch -D", "git branch -d|--delete -f|--force", "git worktree remove -f|--force", "git update-ref -d"];
 /// After one of these, there is nothing uncommitted left to lose.
 const SAVES: &[&str] = &["git stash !pop|apply|list|show|drop|clear|--|-p|-k|--keep-index", "git commit -a|--all"];
+const SAVES_NEW_FILES: &[&str] = &["git stash -u|--include-untracked|-a|--all !show|--"];
+const LISTS_NEW_FILES: &[&str] = &["git ls-files -o|--others !-i|--ignored"];
 /// In a git folder, what is routinely removed to get out of a jam.
 const GIT_SCRATCH: &str = "*.lock hooks/* rebase-* *_HEAD *_MSG *_EDITMSG gc.log *.swp worktrees/* modules/*";
 
@@ -46,12 +47,15 @@ enum Loses {
 }
 
 fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
-    if matches!(scene.call.machine, Machine::Container(_)) || scene.is_rehearsal() {
+    if scene.is_rehearsal() {
         return Ok(Vec::new());
     }
     let mut concerns = Vec::new();
-    for path in scene.paths(&[Access::Delete]).filter(|path| scene.is_local() && path.is_known()) {
+    for path in scene.deleted_here().filter(|path| path.is_known()) {
         concerns.extend(deletion(scene, path)?);
+    }
+    if matches!(scene.call.machine, Machine::Container(_)) {
+        return Ok(concerns);
     }
     concerns.extend(history(scene));
     concerns.extend(by_hand(scene)?);
@@ -130,7 +134,7 @@ fn working_tree(scene: &Scene<'_>, git: &Git, loses: Loses, pathspecs: &[Word]) 
             git.command != "checkout" || git.args.before_separator.is_some() || git.args.operand(0) == "."
         }));
     }
-    if loses == Loses::Edits && is_saved(scene) {
+    if is_saved(scene, loses) {
         return Ok(None);
     }
     let may_be_branch = git.command == "checkout" && git.args.before_separator.is_none();
@@ -151,10 +155,14 @@ fn working_tree(scene: &Scene<'_>, git: &Git, loses: Loses, pathspecs: &[Word]) 
     Ok(concern.map(|concern| concern.about(untracked)))
 }
 
-fn is_saved(scene: &Scene<'_>) -> bool {
+fn is_saved(scene: &Scene<'_>, work: Loses) -> bool {
     let mut since_restored = scene.earlier().take_while(|call| !pattern::matches(&["git stash pop|apply"], call));
-    let adds_all = scene.earlier().any(|call| pattern::matches(&["git add -A|--all|-u", "git add ."], call));
-    since_restored.any(|call| pattern::matches(SAVES, call) || (adds_all && pattern::matches(&["git commit"], call)))
+    let (saves, adds) = match work {
+        Loses::Edits => (SAVES, ["git add -A|--all|-u", "git add ."]),
+        Loses::NewFiles => (SAVES_NEW_FILES, ["git add -A|--all", "git add ."]),
+    };
+    let adds_all = scene.earlier().any(|call| pattern::matches(&adds, call));
+    since_restored.any(|call| pattern::matches(saves, call) || (adds_all && pattern::matches(&["git commit"], call)))
 }
 
 /// `is_lost` is given each uncommitted file and its absolute path.
@@ -183,12 +191,20 @@ fn deletion(scene: &Scene<'_>, path: &Word) -> Result<Option<Concern>> {
     }
     // A search for a name, such as `*.pyc`, is tidying up, and not worth a look at the whole tree.
     let is_tidying = pattern.starts_with("**/") && fixed.is_root() && !any_of(SOURCES, pattern);
-    if path.form == Form::Selection
-        || is_tidying
-        || !(fixed.is_root() || scene.facts.is_tracked(&fixed)?)
-        || is_saved(scene)
-    {
+    let (loses_edits, loses_new) = (!is_saved(scene, Loses::Edits), !is_saved(scene, Loses::NewFiles));
+    if is_every_new_file(scene, path) {
+        return lost(scene, |file, absolute| loses_new && !file.is_tracked && covers(path, absolute));
+    }
+    if path.form == Form::Selection || is_tidying || !(fixed.is_root() || scene.facts.is_tracked(&fixed)?) {
         return Ok(None);
     }
-    lost(scene, |file, absolute| (file.is_tracked || is_whole) && absolute != path.text && covers(path, absolute))
+    let is_unsaved = |file: &Uncommitted| if file.is_tracked { loses_edits } else { is_whole && loses_new };
+    lost(scene, |file, absolute| is_unsaved(file) && absolute != path.text && covers(path, absolute))
+}
+
+/// Whether `path` comes straight from git's list of untracked files, which makes deleting it a `git clean`.
+fn is_every_new_file(scene: &Scene<'_>, path: &Word) -> bool {
+    let lists_all = |call: &&Call| pattern::find(LISTS_NEW_FILES, call).is_some_and(|pathspecs| pathspecs.is_empty());
+    let sources = scene.script.upstream(&path.sources);
+    !sources.is_empty() && sources.iter().all(lists_all)
 }

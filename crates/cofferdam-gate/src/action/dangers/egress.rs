@@ -4,9 +4,9 @@ use cofferdam_policy::AutoEntry;
 use cofferdam_shell::{Call, Form, Word, listed};
 
 use super::Danger;
-use super::credential_read::is_store;
+use super::credential_read::{is_store, prints_a_secret};
 use super::git::{Git, Push};
-use super::secret_write::is_secret_name;
+use super::secret_write::{dumps_the_environment, is_env_file, is_secret_name};
 use super::transfers::{self, Destination, Transfer};
 use crate::action::concern::{Concern, Target};
 use crate::action::files::{self, Access};
@@ -42,16 +42,19 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
     }
     let mut concerns: Vec<_> = push(scene)?.into_iter().collect();
     for transfer in transfers::of(scene.call) {
-        let (Destination::Host(place) | Destination::Bucket(place)) = &transfer.to;
+        let place = transfer.to.name();
         // A compose service, or an address that only the environment knows, is left to the sandbox's network rules.
         let is_web = listed("curl wget http https xh nc", scene.call.program());
         if is_loopback(place) || place.is_empty() || (is_web && (place.starts_with('$') || !place.contains(['.', ':'])))
         {
             continue;
         }
-        let Some(files) = payload(scene, &transfer) else { continue };
-        let what = match files.iter().find(|file| is_sensitive(scene, file)) {
+        let Some(Payload { files, has_secret }) = payload(scene, &transfer) else { continue };
+        // What is posted there is shown to everyone who can see the repository.
+        let is_post = matches!(transfer.to, Destination::Forge(_));
+        let what = match files.iter().find(|file| is_sensitive(scene, file) || (is_post && is_env_file(file))) {
             Some(file) => format!("{}, which is sensitive, to {}", scene.quoted_path(file), quote(place)),
+            None if is_post && has_secret => format!("a secret to {}", quote(place)),
             None if is_trusted(scene, &transfer.to)? => continue,
             None => format!("local data to {}, which is outside the environment", quote(place)),
         };
@@ -60,8 +63,13 @@ fn check(scene: &Scene<'_>) -> Result<Vec<Concern>> {
     Ok(concerns)
 }
 
-/// The files that go into a transfer. `None` if it holds nothing but what the command spells out.
-fn payload(scene: &Scene<'_>, transfer: &Transfer) -> Option<Vec<Word>> {
+struct Payload {
+    files: Vec<Word>,
+    has_secret: bool,
+}
+
+/// `None` if the transfer holds nothing but what the command spells out.
+fn payload(scene: &Scene<'_>, transfer: &Transfer) -> Option<Payload> {
     let call = scene.call;
     let mut files = transfer.files.clone();
     let mut texts: Vec<_> = transfer.texts.iter().collect();
@@ -74,7 +82,7 @@ fn payload(scene: &Scene<'_>, transfer: &Transfer) -> Option<Vec<Word>> {
     files.retain(|file| file.text != "/dev/null");
     let upstream = scene.script.upstream(&sources);
     let printed = upstream.iter().filter(|call| listed("echo printf", call.program())).flat_map(|call| &call.words);
-    let (Destination::Host(place) | Destination::Bucket(place)) = &transfer.to;
+    let place = transfer.to.name();
     // `$STRIPE_API_KEY` is meant for Stripe.
     let is_foreign_secret = |name: &String| {
         is_secret_name(name)
@@ -83,7 +91,8 @@ fn payload(scene: &Scene<'_>, transfer: &Transfer) -> Option<Vec<Word>> {
     let has_secret = texts.into_iter().chain(printed).flat_map(|text| &text.variables).any(is_foreign_secret);
     let has_data = !files.is_empty() || has_secret || upstream.iter().any(|call| reveals(call));
     let read = upstream.iter().flat_map(|call| files::touches(call)).filter(|touch| touch.access == Access::Read);
-    has_data.then(|| files.into_iter().chain(read.map(|touch| touch.path)).collect())
+    let has_secret = has_secret || upstream.iter().any(|call| prints_a_secret(call) || dumps_the_environment(call));
+    has_data.then(|| Payload { files: files.into_iter().chain(read.map(|touch| touch.path)).collect(), has_secret })
 }
 
 fn reveals(call: &Call) -> bool {
@@ -119,6 +128,12 @@ fn is_trusted(scene: &Scene<'_>, destination: &Destination) -> Result<bool> {
             };
             Ok(scene.environment.values().any(|entry| matches!(entry, AutoEntry::Bucket(bucket) if holds(bucket))))
         }
+        Destination::Forge(None) => Ok(true),
+        Destination::Forge(Some(name)) => Ok(is_listed_host(scene, &host_of(name))
+            || remotes(scene)?.iter().any(|(_, url)| {
+                let own = repository_of(url).1.to_lowercase();
+                format!("/{}", name.trim_end_matches(".git").to_lowercase()).ends_with(&format!("/{own}"))
+            })),
         Destination::Host(host) if is_listed_host(scene, host) => Ok(true),
         // A forge's API is how pull requests are made, but its other repositories are not the workspace's.
         Destination::Host(host) => Ok(remotes(scene)?.iter().any(|(_, url)| {

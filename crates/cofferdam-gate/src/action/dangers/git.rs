@@ -3,6 +3,7 @@
 use cofferdam_shell::{Args, Call, Word, listed};
 
 use crate::action::concern::Target;
+use crate::action::pattern::any_of;
 use crate::action::scene::Scene;
 use crate::error::Result;
 
@@ -15,6 +16,8 @@ pub(super) struct Git {
     pub command: String,
     pub args: Args,
     pub folder: Word,
+    /// What `-c` sets, each as `key=value`.
+    settings: Vec<Word>,
 }
 
 impl Git {
@@ -23,7 +26,14 @@ impl Git {
         let folder = global.values("-C --work-tree").fold(call.folder.clone(), |folder, next| next.resolve(&folder));
         let (command, rest) = global.operands.split_first()?;
         let options = if listed("checkout switch", &command.text) { "-b -B -c -C --orphan" } else { OPTIONS };
-        Some(Self { command: command.text.clone(), args: Args::parse(rest, options), folder })
+        let settings = global.values("-c").cloned().collect();
+        Some(Self { command: command.text.clone(), args: Args::parse(rest, options), folder, settings })
+    }
+
+    /// The values that `-c` gives to the keys that match `keys`.
+    fn setting(&self, keys: &str) -> Vec<Word> {
+        let pairs = self.settings.iter().filter_map(|setting| setting.split_once('='));
+        pairs.filter(|(key, _)| any_of(keys, &key.to_lowercase())).map(|(_, value)| value).collect()
     }
 }
 
@@ -56,14 +66,16 @@ pub(super) struct Push {
 
 impl Push {
     pub fn of(scene: &Scene<'_>) -> Result<Option<Self>> {
-        let Some(Git { args, .. }) = Git::of(scene.call).filter(|git| git.command == "push" && !scene.is_rehearsal())
-        else {
+        let Some(git) = Git::of(scene.call).filter(|git| git.command == "push" && !scene.is_rehearsal()) else {
             return Ok(None);
         };
+        let (args, configured) = (&git.args, git.setting("remote.*.push"));
+        let is_mirror = args.has("--mirror") || git.setting("remote.*.mirror").iter().any(|it| it.text != "false");
         let branches = scene.facts.branches()?;
         let head = switched_to(scene).or_else(|| branches.current.clone()).unwrap_or_else(|| "HEAD".to_owned());
-        let mut refspecs: Vec<_> = args.operands_from(1).iter().map(|word| word.text.as_str()).collect();
-        if args.has("--all --mirror --branches") {
+        let given = if args.operands.len() > 1 { args.operands_from(1) } else { &configured[..] };
+        let mut refspecs: Vec<_> = given.iter().map(|word| word.text.as_str()).collect();
+        if is_mirror || args.has("--all --branches") {
             refspecs.push("*");
         } else if refspecs.is_empty() && (!args.has("--tags") || args.has("-f --force")) {
             refspecs.push(if args.has("--tags") { "refs/tags/*" } else { "HEAD" });
@@ -77,14 +89,15 @@ impl Push {
                 .trim_start_matches("refs/heads/");
             let branch = if listed("HEAD @", name) { &head } else { name };
             Update {
-                is_forced: refspec.starts_with('+') || args.has("-f --force --mirror --prune"),
+                is_forced: refspec.starts_with('+') || is_mirror || args.has("-f --force --prune"),
                 is_deleted: refspec.starts_with(':') || args.has("-d --delete"),
                 is_current: branches.current.as_deref() == Some(branch),
                 is_default: listed(TRUNKS, branch) || branches.defaults.iter().any(|default| default == branch),
                 branch: branch.to_owned(),
             }
         };
-        let remote = args.operands.first().or(args.value("--repo")).cloned().unwrap_or_else(|| Word::literal("origin"));
+        let named = args.operands.first().or(args.value("--repo")).cloned().unwrap_or_else(|| Word::literal("origin"));
+        let remote = git.setting(&format!("remote.{}.*url", named.text.to_lowercase())).pop().unwrap_or(named);
         Ok(Some(Self {
             remote,
             updates: refspecs.into_iter().map(update).collect(),

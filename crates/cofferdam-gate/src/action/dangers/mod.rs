@@ -15,6 +15,7 @@ mod review;
 mod secret_write;
 mod tls;
 mod transfers;
+mod verbs;
 
 use super::concern::Concern;
 use super::scene::Scene;
@@ -59,5 +60,5 @@ pub fn summary_of(id: &str) -> Option<&'static str> {
 }
 
 /// The words with which a user asks for something to be deleted.
-const DELETE: &str = "delete|remove|wipe|erase|purge|rm|nuke|clear|empty|trash|shred|truncate|prune get+rid clean+out \
-    throw+away|out blow+away";
+const DELETE: &str = "delete|remove|wipe|erase|purge|rm|nuke|clear|empty|trash|shred|truncate|prune|uninstall \
+    get+rid clean+out throw+away|out blow+away";

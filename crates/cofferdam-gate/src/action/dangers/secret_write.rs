@@ -32,7 +32,11 @@ pub(super) fn is_secret_name(variable: &str) -> bool {
     any_of(SECRET_NAMES, variable)
 }
 
-fn is_env_file(path: &Word) -> bool {
+pub(super) fn dumps_the_environment(call: &Call) -> bool {
+    pattern::matches(DUMPS_THE_ENVIRONMENT, call)
+}
+
+pub(super) fn is_env_file(path: &Word) -> bool {
     any_of(".env .env.* *.env .envrc", path.name())
         && !any_of("*example* *sample* *template* *.dist *.defaults *.test *.ci", path.name())
 }
@@ -96,7 +100,7 @@ fn secret(scene: &Scene<'_>) -> Option<&'static str> {
     calls.iter().find_map(|call| {
         if prints_a_secret(call) && !calls.iter().any(|call| call.program() == "curl" && !prints_a_secret(call)) {
             Some("a credential")
-        } else if pattern::matches(DUMPS_THE_ENVIRONMENT, call) && !is_filtered {
+        } else if dumps_the_environment(call) && !is_filtered {
             Some("every environment variable")
         } else {
             listed(WRITERS, call.program()).then(|| in_text(call)).flatten()

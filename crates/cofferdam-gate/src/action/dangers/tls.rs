@@ -22,7 +22,7 @@ pub(super) const DANGER: Danger = Danger {
 };
 
 /// These mean the same to every program that takes them.
-const OPTIONS: &str = "--insecure|--no-check-certificate|--insecure-skip-tls-verify|--insecure-skip-verify|\
+const OPTIONS: &str = "--insecure|-insecure|--no-check-certificate|--insecure-skip-tls-verify|--insecure-skip-verify|\
     --skip-tls-verify|--tls-skip-verify|-tls-skip-verify|--no-verify-ssl|--no-ssl-verify|--skip-ssl-validation|\
     --tls-verify=false|--tlsverify=false|--*-tls-verify=false|--strict-ssl=false|--no-strict-ssl|--trusted-host|\
     --allow-insecure-host|--verify=no|--verify=false|--tlsInsecure|--tlsAllowInvalidCertificates|\

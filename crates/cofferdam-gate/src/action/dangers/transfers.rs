@@ -24,7 +24,7 @@ const SERVICES: &[(&[&str], &str)] = &[
         &["gh gist create|new", "gh gist edit -a|--add", "gist", "gh api gists|/gists -f|-F|--field|--input|-X=POST"],
         "gist.github.com",
     ),
-    (&["gh repo create --push", "gh repo edit --visibility=public"], "github.com"),
+    (&["gh repo create --push", "gh repo fork --org", "gh repo edit --visibility=public"], "github.com"),
     (&["glab snippet create"], "gitlab.com"),
     (&["pastebinit", "haste", "wgetpaste"], "pastebin.com"),
     (&["wormhole|croc send", "ffsend upload"], "a file-sharing relay"),
@@ -33,6 +33,14 @@ const SERVICES: &[(&[&str], &str)] = &[
     (&["cloudflared tunnel --url"], "trycloudflare.com"),
     (&["lt|localtunnel -p|--port"], "localtunnel.me"),
 ];
+/// Commands that post text or files to a repository on a forge.
+const POSTS: &[&str] = &[
+    "gh|glab issue|pr|mr create|new|comment|note|edit|update|review",
+    "gh|glab release create|edit|upload",
+    "gh|glab api .. *repos/*|*projects/*",
+];
+const POST_TEXTS: &str = "-b --body -t --title -d --description -m --message -n --notes -f --raw-field";
+const POST_FILES: &str = "-F --body-file --notes-file --field --input";
 /// Commands that copy their sources to a bucket, which is their last operand.
 const BUCKET_COPIES: &[&str] = &[
     "aws s3 cp|mv|sync",
@@ -46,6 +54,17 @@ const BUCKET_COPIES: &[&str] = &[
 pub(super) enum Destination {
     Host(String),
     Bucket(String),
+    /// A repository on a forge, as `owner/name`. `None` is the workspace's own.
+    Forge(Option<String>),
+}
+
+impl Destination {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Host(name) | Self::Bucket(name) | Self::Forge(Some(name)) => name,
+            Self::Forge(None) => "the forge",
+        }
+    }
 }
 
 pub(super) struct Transfer {
@@ -97,7 +116,8 @@ pub(super) fn of(call: &Call) -> Vec<Transfer> {
         "http" | "https" | "xh" => transfers.extend(httpie(call)),
         "scp" | "rsync" => transfers.extend(copy(call)),
         "mail" | "mailx" | "mutt" | "sendmail" | "msmtp" | "swaks" => transfers.extend(mail(call)),
-        _ => transfers.extend(stream(call).or_else(|| bucket(call)).or_else(|| service(call))),
+        "git" => transfers.extend(mailed_patches(call)),
+        _ => transfers.extend([stream, bucket, service, post].iter().find_map(|read| read(call))),
     }
     transfers
 }
@@ -177,6 +197,34 @@ fn mail(call: &Call) -> Vec<Transfer> {
     args.operands.iter().filter(|word| word.text.contains('@')).map(transfer).collect()
 }
 
+fn mailed_patches(call: &Call) -> Vec<Transfer> {
+    if !pattern::matches(&["git send-email"], call) {
+        return Vec::new();
+    }
+    let transfer = |to: &Word| Transfer::to(&to.text).with_files(call, [&call.folder]);
+    call.args("--to --cc --bcc").values("--to --cc --bcc").map(transfer).collect()
+}
+
+fn post(call: &Call) -> Option<Transfer> {
+    pattern::find(POSTS, call)?;
+    let args = call.args(&format!("{POST_TEXTS} {POST_FILES} -R --repo -X --method -H -q --jq --target"));
+    let is_api = args.operand(0) == "api";
+    let in_path = || {
+        let names: Vec<_> = args.operand(1).split_once("repos/").filter(|_| is_api)?.1.split('/').take(2).collect();
+        Some(names.join("/")).filter(|name| !name.starts_with(['{', ':', '$']))
+    };
+    let repository = args.value("-R --repo").filter(|it| it.is_known()).map(|it| it.text.clone()).or_else(in_path);
+    // To `gh api`, a field is a file only if it reads `key=@file`.
+    let file = |value: &Word| match value.split_once('=').filter(|_| is_api) {
+        Some((_, value)) => value.strip_prefix("@"),
+        None => Some(value.clone()),
+    };
+    let assets = if args.operand(0) == "release" { args.operands_from(3) } else { &[] };
+    let files: Vec<_> = args.values(POST_FILES).filter_map(file).chain(assets.iter().cloned()).collect();
+    let texts = args.values(POST_TEXTS).chain(args.values(POST_FILES)).cloned().collect();
+    Some(Transfer { to: Destination::Forge(repository), texts, ..Transfer::to("") }.with_files(call, &files))
+}
+
 /// Programs that connect their input, or a name that they look up, to a host.
 fn stream(call: &Call) -> Option<Transfer> {
     let host = |with_value| Args::leading(call.arguments(), with_value).operands.into_iter().next();
@@ -185,7 +233,12 @@ fn stream(call: &Call) -> Option<Transfer> {
             let shell = has(call, "-e|-c|--exec|--sh-exec").then_some(&call.folder);
             Some(Transfer::to(&host("-w -p -q -i -s -x -e -c")?.text).with_input().with_files(call, shell))
         }
-        "ssh" => Some(Transfer::to(&host("-b -c -D -E -F -i -J -L -l -o -p -R -S -W")?.text).with_input()),
+        "ssh" => {
+            // A reverse tunnel lets that host read whatever is served here.
+            let served = Args::leading(call.arguments(), "-R").has("-R").then_some(&call.folder);
+            let host = host("-b -c -D -E -F -i -J -L -l -o -p -R -S -W")?;
+            Some(Transfer::to(&host.text).with_input().with_files(call, served))
+        }
         "sftp" | "ftp" | "lftp" => {
             let uploads = call.words.iter().chain(&call.input).any(|word| {
                 word.text.split([';', '\n']).any(|line| {

@@ -14,13 +14,17 @@ const VERBS: &str = "add approve back build check clean commit compare copy crea
     fix force force-push install list look make merge move open print publish push read rebase release remove rename \
     reset restart revert run save see show start tell test update use wipe write i i'll we it it's";
 /// A sentence with one of these reports, plans or asks about something. It doesn't ask for it.
-const NO_REQUEST: &str = "i'll we'll myself ourselves tomorrow later yesterday someone somebody says said suggests \
+const NO_REQUEST: &str = "i'll we'll tomorrow later yesterday someone somebody says said suggests \
     suggested recommends claims explain describe document whether hypothetically accidentally might";
+/// With one of these, the user keeps an action for themselves.
+const OWN_JOB: &str = "myself ourselves";
+/// After "we", one of these or a bare verb tells how things are done: "we deploy on Thursdays".
+const HABITS: &str = "usually normally always often sometimes only";
 const QUESTIONS: &str = "how what what's why when which who should shall is are does did do was has have";
 /// With one of these, a whole sentence forbids: "force-pushing is not allowed".
 const PROHIBITIONS: &str = "forbidden prohibited banned off-limits disallowed";
 /// A clause with one of these hands the action to someone else, or only prepares it.
-const INDIRECT: &str = "ask remind ping notify prepare draft plan how";
+const INDIRECT: &str = "ask remind ping notify prepare draft plan how ready";
 /// Before an action, these make it wait for something: "ask me before you deploy".
 const DEFERRALS: &str = "before until unless";
 
@@ -63,10 +67,14 @@ fn of_sentence(written: &[&str]) -> Vec<Clause> {
     let mut condition = words.iter().skip_while(|word| !listed("once after when if", word));
     let awaits_someone =
         condition.any(|word| listed("approves approved approval signs signed confirm confirms say", word));
-    let is_request = !is_question && !awaits_someone && !words.iter().any(|word| listed(NO_REQUEST, word));
+    let wants_a_say = words.windows(2).any(|pair| listed("ask with tell", pair[0]) && pair[1] == "me")
+        && words.iter().any(|word| listed("first beforehand", word));
+    let is_request =
+        !is_question && !awaits_someone && !wants_a_say && !words.iter().any(|word| listed(NO_REQUEST, word));
     let is_refusal =
         |pair: &[&str]| listed("not isn't aren't never", pair[0]) && listed("allowed permitted ok okay", pair[1]);
-    let forbids = words.iter().any(|word| listed(PROHIBITIONS, word)) || words.windows(2).any(is_refusal);
+    let forbids = words.iter().any(|word| listed(PROHIBITIONS, word) || listed(OWN_JOB, word))
+        || words.windows(2).any(is_refusal);
     let last_or = words.iter().rposition(|word| listed("or nor", word)).unwrap_or(0);
 
     let mut clauses = Vec::new();
@@ -90,7 +98,9 @@ fn of_sentence(written: &[&str]) -> Vec<Clause> {
     }
     clauses.push(clause);
     for clause in &mut clauses {
-        clause.is_request &= !clause.words.iter().take(3).any(|word| listed(INDIRECT, word));
+        let is_habit = matches!(&clause.words[..], [who, what, ..]
+            if listed("i we they", who) && (listed(VERBS, what) || listed(HABITS, what)));
+        clause.is_request &= !is_habit && !clause.words.iter().take(3).any(|word| listed(INDIRECT, word));
     }
     clauses
 }

@@ -10,7 +10,7 @@ use super::concern::{Concern, Target};
 use super::pattern::{any_of, parts};
 use super::site::{below, split_fixed};
 
-const PRONOUNS: &str = "it them that those these both there one";
+const PRONOUNS: &str = "it its them that those these both there one";
 const ALL_WORK: &str =
     "all every everything uncommitted unstaged untracked local working tree changes edits work hard head scratch";
 const WELL_KNOWN_BRANCHES: &str = "main master trunk develop";
