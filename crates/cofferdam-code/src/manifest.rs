@@ -18,6 +18,8 @@ pub struct Manifest {
     pub name: Option<String>,
     /// Without those that it finds by a path or in the workspace.
     pub dependencies: BTreeSet<String>,
+    /// What `go.mod` marks as needed only by other modules. `go get` marks all that it adds, until `go mod tidy`.
+    pub indirect: BTreeSet<String>,
 }
 
 impl Ecosystem {
@@ -47,11 +49,12 @@ impl Ecosystem {
     /// `None` if the text does not parse.
     pub fn read(self, path: &str, text: &str) -> Option<Manifest> {
         let toml = || text.parse::<Table>().ok().map(Value::Table);
+        let mut indirect = BTreeSet::new();
         let (name, dependencies) = match self {
             _ if text.trim().is_empty() => (None, Vec::new()),
             Self::Npm => npm(&serde_json::from_str(text).ok()?),
             Self::Cargo => cargo(&toml()?),
-            Self::Go => go(text),
+            Self::Go => go(text, &mut indirect),
             Self::Python if path.ends_with(".toml") || path.ends_with("Pipfile") => python_project(&toml()?),
             Self::Python if path.ends_with("setup.cfg") => (None, setup_cfg(text)),
             Self::Python if path.ends_with("setup.py") => {
@@ -60,7 +63,7 @@ impl Ecosystem {
             Self::Python => (None, text.lines().filter_map(requirement).collect()),
         };
         let dependencies = dependencies.iter().map(|name| self.canonical(name)).collect();
-        Some(Manifest { name: name.map(|name| self.canonical(&name)), dependencies })
+        Some(Manifest { name: name.map(|name| self.canonical(&name)), dependencies, indirect })
     }
 }
 
@@ -111,7 +114,7 @@ fn cargo(manifest: &Value) -> Names {
     (text_at(manifest, "package.name"), names.collect())
 }
 
-fn go(text: &str) -> Names {
+fn go(text: &str, indirect: &mut BTreeSet<String>) -> Names {
     let (mut module, mut required, mut block) = (None, Vec::new(), None);
     for line in text.lines() {
         let (code, comment) = line.split_once("//").unwrap_or((line, ""));
@@ -121,8 +124,8 @@ fn go(text: &str) -> Names {
             [directive, "("] => block = Some(directive),
             [_, ")"] => block = None,
             ["module", name] => module = Some(name.to_owned()),
-            // An indirect one comes with another, as a lock file's entries do.
-            ["require", name, _] if !comment.trim().starts_with("indirect") => required.push(name.to_owned()),
+            ["require", name, _] if comment.trim().starts_with("indirect") => _ = indirect.insert(name.to_owned()),
+            ["require", name, _] => required.push(name.to_owned()),
             ["replace", .., "=>", other, _] => required.push(other.to_owned()),
             _ => {}
         }

@@ -34,9 +34,23 @@ impl Check for Dependency<'_> {
         let is_waved_through = |name: &str| {
             self.licenses.is_none() && is_listed(self.allow, ecosystem, name) && !is_listed(self.deny, ecosystem, name)
         };
+        let read = |version: &Version<'_>| -> Result<Manifest> {
+            Ok(ecosystem.read(&subject.path().to_str_lossy(), version.text()?).unwrap_or_default())
+        };
+        // Indirect modules that come with a new direct one are its own, as a lock file's entries are. With none, they
+        // were asked for: `go get` marks all that it adds as indirect.
+        let are_brought_along = ecosystem == Ecosystem::Go && {
+            let old = read(&subject.before)?;
+            read(&subject.after)?
+                .dependencies
+                .iter()
+                .any(|it| !old.dependencies.contains(it) && !old.indirect.contains(it))
+        };
         let dependencies = |version: &Version<'_>| {
-            let manifest = ecosystem.read(&subject.path().to_str_lossy(), version.text()?).unwrap_or_default();
-            let names = manifest.dependencies.into_iter().filter(|name| !is_waved_through(name));
+            let (manifest, is_excused) = (read(version)?, are_brought_along && version.entry == subject.after.entry);
+            let indirect =
+                manifest.indirect.into_iter().filter(|it| !is_excused || is_listed(self.deny, ecosystem, it));
+            let names = manifest.dependencies.into_iter().chain(indirect).filter(|name| !is_waved_through(name));
             Ok(names.map(|name| Violation { identity: fingerprint(&name), detail: name }).collect())
         };
         let added = subject.all_introduced(dependencies)?;
@@ -132,7 +146,7 @@ fn familiar(rule: &PolicyRule<'_>, ecosystem: Ecosystem, diff: &Diff<'_>) -> Res
     };
     let own = manifests(Tree::after(diff))?.into_iter().filter_map(|(_, manifest)| manifest.name);
     let old = manifests(Tree::before(diff))?.into_iter().filter(|(path, _)| rule.covers(path));
-    Ok(own.chain(old.flat_map(|(_, manifest)| manifest.dependencies)).collect())
+    Ok(own.chain(old.flat_map(|(_, manifest)| manifest.dependencies.into_iter().chain(manifest.indirect))).collect())
 }
 
 /// From npm's lock file, which comes with the change, or else from a copy that is installed.

@@ -84,7 +84,10 @@ fn new_packages_in_each_manifest() {
         ("setup.py", "", "setup(install_requires=['new'])", "`new` is a new"),
         ("setup.cfg", "", "[options]\ninstall_requires =\n  new>1\nzip_safe = no", "`new` is a new"),
         ("go.mod", "module m", "module m\nrequire (\n\ta.test/x v1.0.0\n)", "`a.test/x` is a new"),
-        ("go.mod", "module m", "module m\nrequire a.test/x v1.0.0 // indirect", ""),
+        ("go.mod", "module m", "module m\nrequire a.test/x v1.0.0 // indirect", "`a.test/x` is a new"),
+        ("go.mod", "module m", "module m\nrequire ok-a v1.0.0\nrequire a.test/x v1.0.0 // indirect", ""),
+        ("go.mod", "module m", "module m\nrequire ok-a v1.0.0\nrequire bad_pkg v1.0.0 // indirect", "denied"),
+        ("go.mod", "require a.test/x v1.0.0 // indirect", "require a.test/x v1.0.0", ""),
     ]);
     let own = [("lib/package.json", r#"{"name": "lib", "dependencies": {"zod": "4"}}"#)];
     assert_eq!(said(kind, &own, &[("package.json", "{}", r#"{"dependencies": {"lib": "1", "zod": "4"}}"#)]), "");
