@@ -40,7 +40,7 @@ impl CodeOwners {
     /// A line that is not valid is skipped.
     fn parse(text: &str) -> Result<Self> {
         let (mut set, mut owners) = (GlobSetBuilder::new(), Vec::new());
-        for line in text.lines().map(|line| line.replace("\\ ", "\0")) {
+        for line in text.split(['\n', '\r']).map(|line| line.replace("\\ ", "\0")) {
             let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
             let Some(pattern) = words.next().filter(|pattern| !pattern.starts_with('!')) else { continue };
             let named: Vec<String> = words.map(str::to_owned).collect();
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn patterns_follow_githubs_rules() {
-        let text = "* @all\n*.js @js # web\n/docs/* @docs\napps/ @apps\n/apps/free\n**/logs @logs\n/a\\ b/[id]/ x@y.test\n!c @no\n/d nobody";
+        let text = "* @all\n*.js @js # web\n/docs/* @docs\rapps/ @apps\r\n/apps/free\n**/logs @logs\n/a\\ b/[id]/ x@y.test\n!c @no\n/d nobody";
         let file = CodeOwners::parse(text).unwrap();
         for (path, owners) in [
             ("lib/a.js", "@js"),

@@ -12,7 +12,11 @@ pub(super) fn import(code: &Codebase, imported: &mut Imported) -> Result<()> {
     for file in ["setup.cfg", ".importlinter", "pyproject.toml"] {
         let text = code.text(file)?;
         let settings = if file.ends_with(".toml") { from_toml(&text) } else { Some(from_ini(&text)) };
-        let Some(settings) = settings else { continue };
+        let Some(settings) = settings else {
+            let is_broken = text.contains("importlinter") && text.parse::<Table>().is_err();
+            imported.refused.extend(is_broken.then(|| format!("{file}: it is not valid TOML")));
+            continue;
+        };
         let skips_types = is_set(&settings, "exclude_type_checking_imports");
         for keys in
             settings.get("contracts").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_table)

@@ -15,7 +15,7 @@ use cofferdam_core::{Change, Decision, Entry, Finding, RepoPath};
 pub(crate) use self::boundary::{Boundary, Crossing};
 use crate::diff::{Diff, get_or_try, is_deletion};
 use crate::error::Result;
-use crate::kinds::PolicyRule;
+use crate::kinds::{PolicyRule, language_of};
 use crate::snippet::point_at;
 use crate::subject::Subject;
 use crate::tree::Tree;
@@ -189,7 +189,8 @@ impl Imports {
         for Crossing { from, edge } in self.new_crossings(&Unresolved(covers), diff)? {
             if is_news(from, edge.import.offset) {
                 let message = format!("`{}` does not resolve, so this import is not checked", edge.import.specifier);
-                let instead = "Correct it, or add the file, alias or dependency that it names";
+                let instead = broken_settings(from, diff)?
+                    .unwrap_or_else(|| "Correct it, or add the file, alias or dependency that it names".to_owned());
                 findings.push(self.at(
                     Finding::new(rule.id(), Decision::Observe, message, instead),
                     from,
@@ -210,6 +211,20 @@ impl Imports {
         }
         Ok(findings)
     }
+}
+
+/// Advice to repair the `tsconfig.json` above a file, if that is why its aliases lead nowhere.
+fn broken_settings(path: &str, diff: &Diff<'_>) -> Result<Option<String>> {
+    let (tree, file) = (Tree::after(diff), RepoPath::from(path));
+    let folders = file.ancestors().filter(|_| Family::of(path) == Some(Family::JavaScript));
+    for settings in folders.flat_map(|folder| ["tsconfig.json", "jsconfig.json"].map(|name| folder.join(name))) {
+        if let (Some(content), Some(language)) = (tree.file(&settings)?, language_of(&settings))
+            && let Err(problem) = language.check(&cofferdam_code::decode(&content))
+        {
+            return Ok(Some(format!("Repair {settings}, whose aliases can't be read: {problem}")));
+        }
+    }
+    Ok(None)
 }
 
 fn has(outline: &Outline, import: &Import) -> bool {

@@ -61,6 +61,14 @@ fn without_a_rule_about_imports_no_graph_is_built() {
 }
 
 #[test]
+fn a_broken_tsconfig_is_named_as_the_reason_that_an_alias_is_not_followed() {
+    let shop = chain();
+    shop.write("tsconfig.json", r#"{"compilerOptions": {"paths": {"@lib/*": ["./lib/*"]"#);
+    shop.stage("echo \"import '@lib/a'\" > b.ts").ok();
+    shop.cofferdam(&["check"]).says("does not resolve").says("Repair tsconfig.json");
+}
+
+#[test]
 fn the_graph_can_be_shown() {
     let shop = chain();
     shop.write("app/c.py", "def f():\n    from . import a, gone\n");

@@ -124,3 +124,10 @@ fn dependency_cruisers_rules_are_imported_or_named() {
     );
     shop.transact("mkdir src/ui; echo \"import '../db/rows';\" > src/ui/a.ts").ends_with(BLOCKED).says("Use the API");
 }
+
+#[test]
+fn contracts_in_a_file_that_does_not_parse_are_named_as_not_imported() {
+    let shop = Shop::new();
+    shop.write("pyproject.toml", "[[tool.importlinter.contracts]]\nname = unquoted\n");
+    shop.cofferdam(&["init", "--dry-run"]).says("Not imported: pyproject.toml: it is not valid TOML").ok();
+}
