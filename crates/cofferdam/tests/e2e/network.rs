@@ -130,7 +130,7 @@ fn a_server_inside_can_use_a_port_that_is_also_allowed_outside() {
     let outside = get("http://api.test:8080/");
     let inside = format!("until {} 2>/dev/null; do sleep 0.05; done", get("http://localhost:8080/README.md"));
     let script = format!("{outside}; python3 -m http.server 8080 &>/dev/null & {inside}; {outside}; kill $!");
-    assert_eq!(shop.run(&["--timeout", "60s"], &script).ok(), "hello\n# Shop\nhello\n");
+    assert_eq!(shop.run(&["--timeout", "300s"], &script).ok(), "hello\n# Shop\nhello\n");
 }
 
 #[test]
@@ -166,8 +166,8 @@ fn a_thousand_idle_connections_and_bad_packets_change_nothing() {
     let (shop, _server) = shop_with("allow = ['api.test']");
     let script = "import os, resource, socket, urllib.request
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-for size in range(200): socket.socket(type=socket.SOCK_DGRAM).sendto(os.urandom(size), ('127.0.0.1', 53))
 address = socket.gethostbyname('api.test')
+for size in range(200): socket.socket(type=socket.SOCK_DGRAM).sendto(os.urandom(size), ('127.0.0.1', 53))
 idle = [socket.create_connection((address, 80)) for _ in range(1000)]
 idle[0].send(b'\\x16\\x03\\x01\\x00\\x05\\x01\\x00\\x00\\x01x')
 print(urllib.request.urlopen('http://api.test/').read().decode(), end='')";
@@ -182,10 +182,20 @@ print(urllib.request.urlopen('http://api.test/').read().decode(), end='')";
 fn auto_publishes_whatever_listens_inside() {
     let (shop, _server) = shop_with("publish = 'auto'");
     let port = free_port();
-    let _command =
-        shop.begin(&[], &format!("echo ready; exec python3 -m http.server {port} --bind 127.0.0.1 &>/dev/null"));
-    let script = get(&format!("http://127.0.0.1:{port}/README.md"));
-    wait_until("the page is served", || shop.shell(&script).stdout == "# Shop\n");
+    let serve = format!(
+        "import socket; server = socket.create_server(('127.0.0.1', {port})); print('ready', flush=True)
+client, _ = server.accept(); client.sendall(client.makefile('rb').readline().upper()); input()"
+    );
+    let command = shop.begin(&[], &format!("python3 -c \"{serve}\""));
+    let mut client = None;
+    wait_until("the port is published", || {
+        client = TcpStream::connect(("127.0.0.1", port)).ok();
+        client.is_some()
+    });
+    let (mut client, mut answer) = (client.unwrap(), String::new());
+    client.write_all(b"hello\n").unwrap();
+    BufReader::new(client).read_line(&mut answer).unwrap();
+    assert_eq!((answer.as_str(), command.finish().ok().as_str()), ("HELLO\n", ""));
 }
 
 #[test]

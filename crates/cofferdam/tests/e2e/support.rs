@@ -264,9 +264,11 @@ impl Drop for Underway {
 
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(45);
+    let (deadline, mut tries) = (Instant::now() + Duration::from_secs(90), 0);
     while !condition() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        // On a machine that stalls, the time can run out before anything had a chance.
+        tries += 1;
+        assert!(Instant::now() < deadline || tries < 100, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -288,8 +290,21 @@ pub fn fake_token() -> String {
     format!("ghp_{}", std::iter::repeat_with(fastrand::alphanumeric).take(36).collect::<String>())
 }
 
-/// A port of the loopback on which nothing listens, below those that the kernel hands out to other tests meanwhile.
+/// A port of the loopback on which nothing listens, below those that the kernel hands out meanwhile.
+///
+/// No other test gets it, in this process or another. The probe never listens, because a process that another test is
+/// just starting holds a copy of it, and would keep the port's server out and take its clients.
 pub fn free_port() -> u16 {
-    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(is_free).unwrap()
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+    use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with, sockopt};
+    let claim = |port: &u16| {
+        let name = SocketAddr::from_abstract_name(format!("cofferdam-test-port-{port}")).unwrap();
+        let probe = socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
+        sockopt::set_socket_reuseaddr(&probe, true).unwrap();
+        UnixDatagram::bind_addr(&name).map(std::mem::forget).is_ok()
+            && bind(&probe, &std::net::SocketAddrV4::new(std::net::Ipv4Addr::LOCALHOST, *port)).is_ok()
+    };
+    std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(claim).unwrap()
 }

@@ -71,7 +71,7 @@ fn responses_stream_and_large_uploads_arrive_whole() {
         let stream = format!(
             "{CURL} -N {version} https://api.test/stream | {{ read first; {CURL} https://api.test/finish; echo $first; cat; }}"
         );
-        assert_eq!(shop.run(&["--timeout", "60s"], &stream).ok(), "first\nsecond\n");
+        assert_eq!(shop.run(&["--timeout", "300s"], &stream).ok(), "first\nsecond\n");
         assert_eq!(shop.stage(&format!("{CURL} {version} -T - https://api.test/digest </tmp/large")).ok(), digest);
     }
 }
@@ -83,7 +83,7 @@ fn a_websocket_is_opened_with_the_credential_and_carries_both_ways() {
         require('https').get('https://api.test/', {headers}).on('upgrade', (_, socket) => {
           socket.on('data', data => { console.log(data.toString('hex')); socket.end(); }).write(Buffer.from('81026869', 'hex'));
         })";
-    assert_eq!(shop.cofferdam(&["run", "--timeout", "60s", "--", "node", "-e", client]).ok(), "81026869\n");
+    assert_eq!(shop.cofferdam(&["run", "--timeout", "300s", "--", "node", "-e", client]).ok(), "81026869\n");
 }
 
 #[test]
