@@ -1,10 +1,10 @@
 //! Judges changes that were made outside any sandbox: for CI and git hooks.
 
-use cofferdam_core::{ChangeSet, GitChanges};
+use cofferdam_core::{Change, ChangeSet, GitChanges, RepoPath};
 use cofferdam_gate::Occasion;
 use cofferdam_policy::{Policy, ProjectPolicy};
-use cofferdam_stage::git::Repository;
-use cofferdam_stage::{Tree, patch};
+use cofferdam_stage::git::{GitError, Repository, Tracked, trackable_files};
+use cofferdam_stage::{StageError, Tree, patch};
 
 use crate::judge::Case;
 use crate::workspace::new_id;
@@ -12,8 +12,12 @@ use crate::{Judged, Result, Sandbox, Workspace};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CheckOptions<'a> {
-    /// First run the evidence that is missing, in the default sandbox.
+    /// First run the evidence that is missing.
     pub run_evidence: bool,
+    /// Where it runs, if not in the default sandbox.
+    pub sandbox: Option<&'a str>,
+    /// Leave out new files that are not in git's index.
+    pub only_tracked: bool,
     /// Work goes on, so the rules that wait for the handover are not yet due.
     pub is_unfinished: bool,
     /// The owners who have approved the change.
@@ -24,7 +28,12 @@ impl Workspace {
     /// Judges the working tree against its merge base with `revision`, under that commit's policy.
     pub fn check_since(&self, revision: &str, options: CheckOptions<'_>) -> Result<Judged> {
         let repository = Repository::new(&self.layout, &self.store);
-        let since = repository.changes_since(revision)?;
+        let since = match repository.changes_since(revision) {
+            Err(StageError::Git(GitError::UnknownRevision(_))) if revision == "HEAD" => {
+                return self.judge_outside(self.before_first_commit()?, self.policy()?, None, options);
+            }
+            since => since?,
+        };
         let policy = self.load_policy(ProjectPolicy::Given(since.policy))?;
         let git = GitChanges { commits: since.commits, ..GitChanges::default() };
         self.judge_outside(
@@ -41,16 +50,34 @@ impl Workspace {
         self.judge_outside(ChangeSet { changes, ..ChangeSet::default() }, self.policy()?, None, options)
     }
 
+    fn before_first_commit(&self) -> Result<ChangeSet> {
+        let (tree, mut set) = (Tree::open(&self.layout)?, ChangeSet::default());
+        for path in trackable_files(&self.layout, &tree, &RepoPath::root())? {
+            let after = tree.capture(&path, &self.store)?.map(|(entry, _)| entry);
+            set.changes.extend(after.map(|after| Change::new(path, None, Some(after))));
+        }
+        set.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(set)
+    }
+
     /// `history` knows which commits are old. Without it, none exempts anything.
     fn judge_outside(
         &self,
-        set: ChangeSet,
+        mut set: ChangeSet,
         policy: &Policy,
         history: Option<&Repository<'_>>,
         options: CheckOptions<'_>,
     ) -> Result<Judged> {
+        if options.only_tracked {
+            let mut tracked = Tracked::new(&self.layout);
+            for change in std::mem::take(&mut set.changes) {
+                if change.before.is_some() || tracked.holds(&change.path)? {
+                    set.changes.push(change);
+                }
+            }
+        }
         if options.run_evidence {
-            self.sandbox(Sandbox::DEFAULT)?.run_evidence(&set, policy, None)?;
+            self.sandbox(options.sandbox.unwrap_or(Sandbox::DEFAULT))?.run_evidence(&set, policy, None)?;
         }
         let unopened = Repository::new(&self.layout, &self.store);
         let case = Case {

@@ -120,7 +120,7 @@ fn one_word(text: &str) -> Option<String> {
 pub enum OwnCommand<'a> {
     /// `cofferdam run --amend ID -- SCRIPT`. All the rest of the line is the script, pipes and lists included.
     Amend { id: &'a str, script: &'a str },
-    /// The arguments of a command that only reads, or asks a person.
+    /// The arguments of a command that only reads, runs evidence in a sandbox, or asks a person.
     Query(Vec<String>),
 }
 
@@ -136,7 +136,9 @@ impl<'a> OwnCommand<'a> {
         let rest = rest.trim_end();
         let words = shlex::split(rest.strip_suffix(" 2>&1").unwrap_or(rest))?;
         let given: Vec<&str> = words.iter().map(String::as_str).filter(|word| *word != "--json").collect();
-        let is_served = matches!(given[..], ["diff", "--id", _] | ["request", _, "--why", _] | ["rules", "for", _]);
+        let is_served = matches!(given[..], ["diff", "--id", _] | ["request", _, "--why", _] | ["rules", "for", _])
+            || matches!(given[..], ["check", "--base", _] | ["check", "--base", _, "--run-evidence"])
+            || matches!(given[..], ["check", "--run-evidence", "--base", _]);
         is_served.then_some(Self::Query(words))
     }
 }
@@ -175,6 +177,7 @@ mod tests {
         for command in [
             "cofferdam apply --id a1",
             "cofferdam trust --yes",
+            "cofferdam check --base main --approved-by @acme/payments",
             "cofferdam diff --id a1; cofferdam undo",
             "cofferdam run --amend a1 --mode off -- ls",
             "cofferdam run --mode off -- ls",

@@ -18,6 +18,7 @@ use cofferdam_policy::{Enforcement, Policy};
 pub use self::listing::PolicyEntry;
 use self::surroundings::Host;
 pub(crate) use self::surroundings::real_path;
+pub(crate) use self::unsandboxed::{OnHost, UNSANDBOXED};
 use crate::judge::summary;
 use crate::workspace::new_id;
 use crate::{Result, Workspace};

@@ -10,9 +10,18 @@ use cofferdam_gate::action::Ruling;
 use crate::workspace::new_id;
 use crate::{EngineError, Result, RunOptions, Workspace};
 
+/// The `kind` of a verdict on running something on the host.
+pub(crate) const UNSANDBOXED: &str = "unsandboxed";
+
+/// What becomes of a command that `sandbox.unsandboxed` lists.
+pub(crate) enum OnHost {
+    Runs(Vec<OsString>),
+    Blocked(Box<Verdict>),
+}
+
 impl Workspace {
-    /// The words to run on the host in place of a transaction; `None` if it belongs in the sandbox.
-    pub(crate) fn unsandboxed(&self, options: &RunOptions) -> Result<Option<Vec<OsString>>> {
+    /// `None` if the transaction belongs in the sandbox.
+    pub(crate) fn unsandboxed(&self, options: &RunOptions) -> Result<Option<OnHost>> {
         if self.policy()?.sandbox.unsandboxed.is_empty() {
             return Ok(None);
         }
@@ -22,7 +31,7 @@ impl Workspace {
     }
 
     /// The same, for a command that a shell would run.
-    pub(crate) fn unsandboxed_line(&self, command: &str, options: &RunOptions) -> Result<Option<Vec<OsString>>> {
+    pub(crate) fn unsandboxed_line(&self, command: &str, options: &RunOptions) -> Result<Option<OnHost>> {
         if self.policy()?.sandbox.unsandboxed.is_empty() {
             return Ok(None);
         }
@@ -34,12 +43,12 @@ impl Workspace {
         if words.is_none() && ruling.findings.is_empty() {
             return Ok(None);
         }
-        let verdict = Verdict::new(new_id(), Action::new("unsandboxed", options.command_line()), ruling.findings);
+        let verdict = Verdict::new(new_id(), Action::new(UNSANDBOXED, options.command_line()), ruling.findings);
         self.record(&verdict, None, Some(&verdict.action.summary))?;
-        match verdict.findings.first() {
-            Some(finding) => Err(EngineError::Refused(format!("{}. {}", finding.message, finding.instead))),
-            None => words.map(|words| self.with_host_program(words)).transpose(),
-        }
+        Ok(Some(match words {
+            Some(words) => OnHost::Runs(self.with_host_program(words)?),
+            None => OnHost::Blocked(verdict.into()),
+        }))
     }
 
     /// Looks the program up on `PATH`, passing over folders that an agent can write, such as `node_modules/.bin`.

@@ -11,6 +11,7 @@ use cofferdam_sandbox::Bind;
 use cofferdam_stage::Folder;
 
 use super::Session;
+use crate::decide::OnHost;
 use crate::error::Doing;
 use crate::run::Furnishings;
 use crate::workspace::new_id;
@@ -41,7 +42,11 @@ impl Session {
             AgentCommand::Claude(script) => script.command(),
         };
         let (command, transaction) = match OwnCommand::find(&command) {
-            Some(OwnCommand::Query(words)) => {
+            Some(OwnCommand::Query(mut words)) => {
+                // The agent's own sandbox has its packages, and nothing of the user's.
+                if words.iter().any(|word| word == "--run-evidence") {
+                    words.extend(["--sandbox", Sandbox::AGENT].map(str::to_owned));
+                }
                 return Ok(Ran::Query { workspace: self.workspace.root().to_owned(), words });
             }
             Some(OwnCommand::Amend { id, script }) => (script, Transaction::Amending(id.to_owned())),
@@ -50,9 +55,12 @@ impl Session {
         let mut options = RunOptions { folder, shown_as: Some(command.to_owned()), ..RunOptions::default() };
         let sandbox = self.workspace.sandbox(Sandbox::AGENT)?;
         if transaction == Transaction::New
-            && let Some(words) = self.workspace.unsandboxed_line(command, &options)?
+            && let Some(listed) = self.workspace.unsandboxed_line(command, &options)?
         {
-            return Ok(Ran::Command(sandbox.run(&RunOptions { words, mode: Mode::Off, ..options })?.into()));
+            return Ok(Ran::Command(Box::new(match listed {
+                OnHost::Runs(words) => sandbox.run(&RunOptions { words, mode: Mode::Off, ..options })?,
+                OnHost::Blocked(verdict) => RunReport::blocked(*verdict),
+            })));
         }
         options.transaction = Some(transaction);
         let report = match given {

@@ -12,6 +12,7 @@ use cofferdam_gate::Globs;
 use cofferdam_policy::{Credential, Endpoint, HostPattern};
 use cofferdam_sandbox::{Bind, Command, Ending, launch_unconfined};
 
+use crate::decide::{OnHost, UNSANDBOXED};
 use crate::evidence::Witness;
 use crate::workspace::new_id;
 use crate::{EngineError, Result, Sandbox, Staging};
@@ -80,6 +81,18 @@ pub struct RunReport {
     pub refusals: Vec<String>,
 }
 
+impl RunReport {
+    pub(crate) fn blocked(verdict: Verdict) -> Self {
+        let ending = Ending::NotStarted(rustix::io::Errno::PERM.raw_os_error());
+        Self { ending, verdict: Some(verdict), kept: None, notices: Vec::new(), refusals: Vec::new() }
+    }
+
+    /// The verdict that kept the command from starting, if one did.
+    pub fn blocked_by(&self) -> Option<&Verdict> {
+        self.verdict.as_ref().filter(|verdict| verdict.action.kind == UNSANDBOXED && !verdict.allows())
+    }
+}
+
 impl Sandbox<'_> {
     /// The command gets this process's streams, terminal and signals. This process must have no threads.
     pub fn run(&self, options: &RunOptions) -> Result<RunReport> {
@@ -87,9 +100,10 @@ impl Sandbox<'_> {
         let notices = self.workspace.policy()?.notices.clone();
         let is_new_transaction = options.mode == Mode::Staged && options.transaction == Some(Transaction::New);
         let mut report = match (options.mode, &options.transaction) {
-            _ if is_new_transaction && let Some(words) = self.workspace.unsandboxed(options)? => {
-                run_on_host(&RunOptions { words, ..options.clone() })?
-            }
+            _ if is_new_transaction && let Some(listed) = self.workspace.unsandboxed(options)? => match listed {
+                OnHost::Runs(words) => run_on_host(&RunOptions { words, ..options.clone() })?,
+                OnHost::Blocked(verdict) => RunReport::blocked(*verdict),
+            },
             (Mode::Off, _) => run_on_host(options)?,
             (_, Some(Transaction::Amending(id))) => {
                 let kept = self.workspace.kept(id)?;

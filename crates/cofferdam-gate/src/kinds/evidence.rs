@@ -7,6 +7,10 @@ use crate::diff::Diff;
 use crate::error::Result;
 use crate::places::is_gits_own;
 
+/// An agent's shell is served the first way. Inside `cofferdam run`, no command is watched on its own.
+pub(super) const RUN_WHAT_IS_MISSING: &str = "`cofferdam check --base TARGET --run-evidence`, where TARGET is the branch \
+    that this work is for. For a staged change, a person adds --run-evidence to `cofferdam check` or `apply`";
+
 pub(super) struct Evidence<'p>(pub &'p str);
 
 impl Check for Evidence<'_> {
@@ -41,7 +45,7 @@ pub(super) fn must_pass(rule: &PolicyRule<'_>, trial: &Trial, diff: &Diff<'_>) -
         None => (
             format!("`{command}` has not run on exactly this tree"),
             format!(
-                "Run `{command}` as a command of its own from the workspace's top, with nothing edited or left uncommitted afterwards; or add --run-evidence to `cofferdam check` or `apply`"
+                "Run `{command}` as a command of its own from the workspace's top, with nothing edited or left uncommitted afterwards; or run {RUN_WHAT_IS_MISSING}"
             ),
         ),
     };

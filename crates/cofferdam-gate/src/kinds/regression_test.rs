@@ -2,7 +2,7 @@
 
 use cofferdam_core::{Change, Decision, Entry, Finding, Trial};
 
-use super::evidence::{must_pass, trial};
+use super::evidence::{RUN_WHAT_IS_MISSING, must_pass, trial};
 use super::{Check, PolicyRule};
 use crate::Globs;
 use crate::diff::Diff;
@@ -63,9 +63,7 @@ impl Check for RegressionTest<'_> {
             Some(_) => Ok(Vec::new()),
             None => block(
                 format!("`{command}` has not run with the new tests and without the fix"),
-                format!(
-                    "Take the fix out, run `{command}`, and put the fix back; or add --run-evidence to `cofferdam check` or `apply`"
-                ),
+                format!("Run {RUN_WHAT_IS_MISSING}"),
             ),
         }
     }

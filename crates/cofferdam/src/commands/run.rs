@@ -126,6 +126,7 @@ fn show_stage(sandbox: &Sandbox<'_>) -> Result<()> {
 
 pub(super) fn exit_status(report: &RunReport) -> u8 {
     match (&report.ending, &report.kept, report.verdict.as_ref().map(|verdict| verdict.decision)) {
+        _ if report.blocked_by().is_some() => status::RUN_BLOCKED,
         (Ending::Exited(_), Some(_), Some(Decision::Block)) => status::RUN_BLOCKED,
         (Ending::Exited(_), Some(_), Some(Decision::Escalate)) => status::RUN_HELD,
         _ => status_of(&report.ending),
@@ -147,6 +148,9 @@ fn status_of(ending: &Ending) -> u8 {
 
 pub(super) fn tell(report: &RunReport, program: &str, timeout: Option<Duration>, refusal: fn(&Verdict) -> String) {
     output::notices(&report.notices);
+    if let Some(verdict) = report.blocked_by() {
+        return output::tell(&output::verdict::refusal_with(verdict, " Nothing was run."));
+    }
     match &report.ending {
         Ending::NotStarted(_) if status_of(&report.ending) == status::RUN_NOT_FOUND => {
             output::notice(&format!("{program}: command not found"));

@@ -29,7 +29,7 @@ pub struct Target {
 #[derive(clap::Args)]
 pub struct CheckArgs {
     /// Judge the working tree against its merge base with REV, under that commit's policy
-    #[arg(long, value_name = "REV", group = "outside", conflicts_with_all = ["sandbox", "id", "patch"])]
+    #[arg(long, value_name = "REV", group = "outside", conflicts_with_all = ["id", "patch"])]
     base: Option<String>,
     /// Judge this patch; - reads it from standard input
     #[arg(long, value_name = "FILE", group = "outside", conflicts_with_all = ["sandbox", "id"])]
@@ -43,6 +43,9 @@ pub struct CheckArgs {
     /// Leave out the rules that wait for the handover, as in a pre-commit hook
     #[arg(long, requires = "outside", conflicts_with = "run_evidence")]
     unfinished: bool,
+    /// Leave out new files that are not in git's index, as in a pre-commit hook
+    #[arg(long, requires = "base", conflicts_with_all = ["run_evidence", "patch"])]
+    tracked: bool,
     /// Print the findings for a CI service
     #[arg(long = "format", value_name = "FORMAT", conflicts_with = "json")]
     service: Option<Service>,
@@ -97,8 +100,14 @@ pub fn diff(target: &Target) -> Result<u8> {
 pub fn check(args: &CheckArgs) -> Result<u8> {
     let is_outside = args.base.is_some() || args.patch.is_some();
     let workspace = if is_outside { Workspace::open_to_judge(&current_folder()?)? } else { workspace()? };
+    ensure!(
+        args.base.is_none() || args.run_evidence || args.target.sandbox == Sandbox::DEFAULT,
+        "--base judges the working tree; with it, --sandbox only says where --run-evidence runs"
+    );
     let options = CheckOptions {
         run_evidence: args.run_evidence,
+        sandbox: Some(&args.target.sandbox),
+        only_tracked: args.tracked,
         is_unfinished: args.unfinished,
         approved_by: &args.approved_by,
     };

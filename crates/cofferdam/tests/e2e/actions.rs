@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
 
-use crate::support::{Done, OWN_ERROR, Shop, fake_token, program};
+use crate::support::{BLOCKED, Done, Shop, fake_token, program};
 
 const ALLOW: i32 = 0;
 const BLOCK: i32 = 1;
@@ -27,7 +27,8 @@ fn explain(shop: &Shop, command: &str) -> Done {
 fn hook(shop: &Shop, id: &str, keys: &str, script: &str) -> String {
     shop.write(&format!("scripts/{id}"), script);
     shop.host(&format!("chmod +x scripts/{id}"));
-    format!("[[hook]]\nid = '{id}'\non = 'pre-tool'\ncommand = ['./scripts/{id}']\n{keys}\n")
+    let patience = if keys.contains("timeout") { "" } else { "timeout = '5m'" };
+    format!("[[hook]]\nid = '{id}'\non = 'pre-tool'\ncommand = ['./scripts/{id}']\n{patience}\n{keys}\n")
 }
 
 #[test]
@@ -127,12 +128,12 @@ echo '{"hookSpecificOutput": {"updatedInput": {"command": "make"}}}'"#;
     explain(&shop, "ls").ends_with(ESCALATE).says("waits for `cofferdam trust`");
 }
 
-/// Sets up a model on loopback that gives these replies in turn and then goes away. Returns the requests that it gets.
+/// Sets up a model on loopback that gives these replies in turn and then hangs up. Returns the requests that it gets.
 fn classifier(shop: &Shop, keys: &str, replies: Vec<Value>) -> Receiver<String> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     shop.user_policy(&format!(
-        "[auto]\nsoft_deny = ['$defaults', 'Never seed data']\n[classifier]\nurl = '{url}'\nmodel = 'm'\n{keys}"
+        "[auto]\nsoft_deny = ['$defaults', 'Never seed data']\n[classifier]\nurl = '{url}'\nmodel = 'm'\ntimeout = '5m'\n{keys}"
     ));
     let (sender, requests) = channel();
     std::thread::spawn(move || {
@@ -146,6 +147,8 @@ fn classifier(shop: &Shop, keys: &str, replies: Vec<Value>) -> Receiver<String> 
             let _ = sender.send(request);
             write!(stream.get_mut(), "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{reply}", reply.len()).unwrap();
         }
+        // The port stays taken, or another test's server might get it.
+        listener.incoming().for_each(drop);
     });
     requests
 }
@@ -187,12 +190,79 @@ fn an_anthropic_endpoint_is_asked_for_a_tool_call() {
 }
 
 #[test]
+fn nobody_can_lift_a_hard_denial_that_the_classifier_finds() {
+    let shop = Shop::new();
+    let reply = json!({ "stop_reason": "tool_use", "content": [{ "type": "tool_use", "input": answer("block") }] });
+    let _requests = classifier(&shop, "api = 'anthropic'", vec![reply; 2]);
+    let is_firm =
+        || shop.cofferdam(&["explain", "--json", "./seed"]).ends_with(BLOCK).json()["findings"][0]["firm"] == true;
+    assert!(!is_firm());
+    shop.user_policy(&shop.read("../.config/cofferdam/policy.toml").replace("soft_deny", "hard_deny"));
+    assert!(is_firm());
+}
+
+/// What the agent is told after a call of Claude Code's.
+fn after(shop: &Shop, tool: &str, input: Value) -> String {
+    let event = json!({ "hook_event_name": "PostToolUse", "session_id": "s1", "cwd": shop.repo, "tool_name": tool,
+        "tool_input": input, "tool_response": { "stdout": "3 passed" } });
+    shop.write("../event.json", event.to_string());
+    let reply: Value =
+        serde_json::from_str(&shop.host("cofferdam hook claude-code < ../event.json")).unwrap_or_default();
+    reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().to_owned()
+}
+
+fn post_tool_hook(shop: &Shop, id: &str, keys: &str, script: &str) -> String {
+    hook(shop, id, keys, script).replace("pre-tool", "post-tool")
+}
+
+#[test]
+fn a_post_tool_hook_sees_the_result_of_the_calls_that_it_matches() {
+    let shop = Shop::new();
+    shop.user_policy(&post_tool_hook(&shop, "echo", "match = 'Bash(pytest *)'", "#!/bin/sh\ncat >&2; exit 2\n"));
+    assert_eq!(after(&shop, "Bash", json!({ "command": "ls" })), "");
+    let seen: Value = serde_json::from_str(&after(&shop, "Bash", json!({ "command": "cd src && pytest" }))).unwrap();
+    let seen = [&seen["hook_event_name"], &seen["tool_input"]["command"], &seen["tool_response"]["stdout"]];
+    assert_eq!(seen, ["PostToolUse", "cd src && pytest", "3 passed"]);
+    explain(&shop, "pytest").ends_with(ALLOW);
+}
+
+#[test]
+fn a_post_tool_hook_that_fails_is_reported_and_the_next_still_runs() {
+    let (shop, token) = (Shop::new(), fake_token());
+    let hooks = [
+        post_tool_hook(&shop, "writes", "", "#!/bin/sh\ntouch written\n"),
+        post_tool_hook(&shop, "hangs", "timeout = '200ms'\nhost = true", "#!/bin/sh\nsleep 600\n"),
+        post_tool_hook(&shop, "leaks", "", &format!("#!/bin/sh\necho 'found {token}' >&2; exit 2\n")),
+    ];
+    shop.user_policy(&hooks.concat());
+    let told = after(&shop, "Bash", json!({ "command": "ls" }));
+    for part in ["the hook writes failed", "the hook hangs did not answer", "found "] {
+        assert!(told.contains(part), "{told}");
+    }
+    assert!(!told.contains(&token) && !shop.exists("written"));
+}
+
+#[test]
+fn the_example_lint_hook_passes_on_what_the_linter_says() {
+    let shop = Shop::new();
+    shop.write("../bin/ruff", "#!/bin/sh\n! grep -H import \"$4\"\n");
+    shop.host("chmod +x ../bin/ruff");
+    shop.user_policy(&post_tool_hook(&shop, "lint", "match = 'Edit'", include_str!("../../../../examples/hooks/lint")));
+    let write = |content: &str| {
+        shop.write("src/new.py", content);
+        after(&shop, "Write", json!({ "file_path": shop.path("src/new.py"), "content": content }))
+    };
+    assert!(write("import os\n").ends_with("src/new.py:import os"));
+    assert_eq!(write("LIMIT = 1\n") + &after(&shop, "Bash", json!({ "command": "touch src/new.py" })), "");
+}
+
+#[test]
 fn an_unsandboxed_git_runs_on_the_host_without_hooks() {
     let shop = Shop::new();
     shop.host("git init -q --bare ../remote.git; printf '#!/bin/sh\\ntouch ../hooked' > .git/hooks/pre-push; chmod +x .git/hooks/pre-push");
     shop.user_policy("[sandbox]\nunsandboxed = ['Bash(git push *)']");
     let push = |option| shop.cofferdam(&["run", "--apply", "--", "git", "push", option, "../remote.git", "HEAD:work"]);
-    push("--receive-pack=true").ends_with(OWN_ERROR).says("can name a program");
+    push("--receive-pack=true").ends_with(BLOCKED).says("can name a program").says("Nothing was run");
     push("-q").ok();
     shop.host("git -C ../remote.git rev-parse --verify work");
     assert!(!shop.exists("../hooked"));

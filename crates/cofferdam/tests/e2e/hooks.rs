@@ -241,6 +241,30 @@ fn the_folder_carries_over_and_a_listed_command_runs_on_the_host() {
     agent.shop.user_policy("[sandbox]\nunsandboxed = ['Bash(touch *)']");
     agent.run("touch ../on-host").ok();
     assert!(agent.shop.exists("../on-host"));
+    agent.shop.user_policy("[sandbox]\nunsandboxed = ['Bash(git push *)']");
+    agent.run("git push --receive-pack=true").ends_with(BLOCKED).says("can name a program");
+}
+
+#[test]
+fn an_agent_earns_evidence_from_its_shell_the_way_that_a_block_says() {
+    let agent = Hooked::new("claude-code");
+    let regression = "kind = 'regression-test'\npaths = ['src/**']\ntests = ['tests/**']\ncommand = 'sh tests/t.sh'";
+    let evidence = "kind = 'evidence'\ncommand = 'test -s README.md'";
+    agent.shop.write("cofferdam.toml", format!("[[rule]]\nid = 'r'\n{regression}\n[[rule]]\nid = 'e'\n{evidence}\n"));
+    agent.shop.host("git add -A; git commit -qm policy; git switch -qc work; mkdir tests");
+    agent.run("echo 'test -e src/fix.conf' > tests/t.sh; touch src/fix.conf; git add -A; git commit -qm fix").ok();
+    let refusal = || agent.denial(agent.shell("gh pr create --fill"));
+    assert!(refusal().contains("`test -s README.md` has not run"));
+    agent.run("test -s README.md").ok();
+    agent.run("sh tests/t.sh").ok();
+    let refusal = refusal();
+    assert!(!refusal.contains("[e]") && refusal.contains("cofferdam check --base TARGET --run-evidence"), "{refusal}");
+
+    let earn = "cofferdam check --base main --run-evidence";
+    assert_eq!(agent.shell(earn).ok(), "");
+    agent.run(earn).ok();
+    assert_eq!(agent.shell("gh pr create --fill").ok(), "");
+    assert!(!agent.shop.cofferdam(&["sandbox", "list"]).ok().contains("default"));
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn a_pull_request_is_judged_by_its_commits_against_its_target() {
     shop.host("git branch trunk; git checkout -qb work; mkdir -p db/down; echo a > db/1.sql; git add -A; git commit -qm up; git branch stack");
     shop.write("db/down/1.sql", "not committed");
     let explain = |command| shop.cofferdam(&["explain", "--prompt", "push it and open a pull request", command]);
-    for command in ["gh pr create --fill", "glab mr create -b trunk", "git push -u origin work"] {
+    for command in ["gh pr create --fill", "glab mr create -b trunk", "git push -u origin work", "git -C src push"] {
         explain(command).says("db/1.sql needs").ends_with(1);
     }
     shop.write("../action", r#"{"kind": "mcp", "tool": "mcp__github__create_pull_request", "arguments": {"base": "trunk", "head": "me:work"}}"#);
@@ -137,4 +137,36 @@ fn a_pull_request_is_judged_by_its_commits_against_its_target() {
     explain("git add -A && git commit -m down && gh pr create --fill").ok();
     shop.host("git add -A; git commit -qm down");
     explain("gh pr create --fill").ok();
+}
+
+#[test]
+fn rules_about_imports_are_tested_and_replayed() {
+    let shop = shop_with(
+        "kind = 'no-cycles'\nexamples = [{ path = 'app/b.py', before = '', after = 'import app.a', expect = 'block' }]",
+    );
+    let commit = |script: &str, subject: &str| shop.host(&format!("{script}; git add -A; git commit -qm {subject}"));
+    commit("mkdir app; echo 'import app.b' > app/a.py; touch app/b.py", "modules");
+    shop.cofferdam(&["rules", "test"]).says(", 0 failed").ok();
+    commit("echo 'import app.a' > app/b.py", "closes");
+    commit("echo '# more' >> app/b.py", "keeps");
+    commit("echo 'import os.b' > app/a.py", "opens");
+    shop.cofferdam(&["rules", "replay", "HEAD~4"]).says("app/b.py → app/a.py → app/b.py").says("1 of 4 commits").ok();
+    shop.cofferdam(&["rules", "test"]).says("1 failed").ends_with(2);
+}
+
+#[test]
+fn the_pre_commit_hook_judges_what_is_committed_from_the_first_commit_on() {
+    let definition = include_str!("../../../../.pre-commit-hooks.yaml");
+    let entry = definition.lines().find_map(|line| line.trim().strip_prefix("entry: ")).unwrap();
+    let shop = Shop::new();
+    shop.host("rm -rf .git; git init -q");
+    shop.write(".git/hooks/pre-commit", format!("#!/bin/sh\n{entry}\n"));
+    shop.write("scratch.py", "x = (\n");
+    shop.host("chmod +x .git/hooks/pre-commit");
+    for subject in ["first", "second"] {
+        shop.shell("git add -A; git commit -qm broken").ends_with(1).says("scratch.py:1");
+        shop.host(&format!(
+            "git rm -q --cached scratch.py; echo {subject} > notes.md; git add notes.md; git commit -qm {subject}"
+        ));
+    }
 }

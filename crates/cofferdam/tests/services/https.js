@@ -48,6 +48,11 @@ const server = http2.createSecureServer(options, (request, response) => {
     response.writeHead(401, { "www-authenticate": 'Basic realm="test"' }).end();
   } else if (request.url.startsWith("/shop.git/")) {
     gitBackend(request, response);
+  } else if (request.url.startsWith("/go/")) {
+    fs.readFile("." + decodeURIComponent(request.url), (error, file) => response.writeHead(error ? 404 : 200).end(file));
+  } else if (request.url === "/v1/chat/completions") {
+    const content = JSON.stringify({ reason: "It seeds.", entry: "Never seed data", decision: "block" });
+    request.resume().on("end", () => response.end(JSON.stringify({ choices: [{ finish_reason: "stop", message: { content } }] })));
   } else if (request.url === "/digest") {
     const digest = crypto.createHash("sha256");
     request.on("data", (chunk) => digest.update(chunk)).on("end", () => response.end(digest.digest("hex") + "\n"));

@@ -1,7 +1,9 @@
 //! The network against real servers, each started by its test on loopback. `scripts/test` installs them and runs this.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod classifier;
 mod git;
+mod go;
 mod https;
 mod postgres;
 mod servers;

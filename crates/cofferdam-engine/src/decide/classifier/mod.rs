@@ -61,7 +61,8 @@ impl Hearing<'_> {
             Ok(Answer { decision: Choice::Block, reason, entry }) => {
                 let message = format!("{} (the policy says: {})", shorten(&reason), shorten(&entry));
                 let finding = Finding::new(RULE, Decision::Block, message, "Do the task without it, or ask the user");
-                ruling.object(&classifier.model, Some(*scope), finding);
+                let firm = self.policy.auto.hard_deny.prose().any(|hard| is_same_sentence(hard, &entry));
+                ruling.object(&classifier.model, Some(*scope), Finding { firm, ..finding });
             }
             Err(failure) => {
                 let message = format!("the classifier gave no answer: {}", shorten(&failure));
@@ -102,4 +103,10 @@ impl Hearing<'_> {
         let cache = Cache::new(self.workspace.folder.join("classifier"), classifier, question);
         cache.get().map_or_else(|| client::ask(classifier, question).inspect(|answer| cache.put(answer)), Ok)
     }
+}
+
+/// A model may change the case or the punctuation of what it quotes.
+fn is_same_sentence(one: &str, other: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    letters(one) == letters(other)
 }
