@@ -1,6 +1,7 @@
 //! The rules that wait for the handover, judged on a branch against its merge base with its target.
 
-use cofferdam_core::{Change, Finding};
+use cofferdam_core::{Change, Verdict};
+use cofferdam_gate::Judgement;
 use cofferdam_gate::action::Handover;
 use cofferdam_policy::{Policy, Rule, Scope};
 use cofferdam_stage::Tree;
@@ -13,9 +14,9 @@ pub(crate) const DEFAULT_BRANCHES: [&str; 5] = ["HEAD", "main", "master", "trunk
 
 impl Workspace {
     /// Goes by the refs that the workspace has. Where they don't name both ends, there is nothing to compare.
-    pub(crate) fn judge_handover(&self, handover: &Handover) -> Result<Vec<Finding>> {
+    pub(crate) fn judge_handover(&self, handover: &Handover) -> Result<Judgement> {
         if self.layout.git.is_none() {
-            return Ok(Vec::new());
+            return Ok(Judgement::default());
         }
         let revisions = Revisions::open(&self.layout, &self.store)?;
         let remote = handover.remote.as_deref().unwrap_or("origin");
@@ -30,32 +31,33 @@ impl Workspace {
         let Some(target) =
             places(&branches).into_iter().chain(places(&DEFAULT_BRANCHES)).find(|name| revisions.exists(name))
         else {
-            return Ok(Vec::new());
+            return Ok(Judgement::default());
         };
         if handover.commits_first && revisions.exists("HEAD") {
             let changes = Repository::new(&self.layout, &self.store).changes_since(&target)?.changes;
-            return self.handover_findings(changes, &Tree::open(&self.layout)?);
+            return self.judge_changes(changes, &Tree::open(&self.layout)?);
         }
         let named = handover.source.iter().flat_map(|name| [name.clone(), format!("refs/remotes/{remote}/{name}")]);
         let source = named.chain(["HEAD".to_owned()]).find(|name| revisions.exists(name));
-        source.map_or(Ok(Vec::new()), |source| self.judge_branch(&revisions, &target, &source))
+        source.map_or(Ok(Judgement::default()), |source| self.judge_branch(&revisions, &target, &source))
     }
 
-    pub(crate) fn judge_branch(&self, revisions: &Revisions, target: &str, source: &str) -> Result<Vec<Finding>> {
+    pub(crate) fn judge_branch(&self, revisions: &Revisions, target: &str, source: &str) -> Result<Judgement> {
         let (changes, scratch) = (revisions.changes(target, source)?, self.scratch()?);
         // No built-in looks beyond the changed files.
         if !changes.is_empty() && self.policy()?.rules.iter().any(Rule::waits_for_handover) {
             revisions.check_out(source, &scratch.tree)?;
         }
-        self.handover_findings(changes, &scratch.tree)
+        self.judge_changes(changes, &scratch.tree)
     }
 
-    fn handover_findings(&self, changes: Vec<Change>, tree: &Tree) -> Result<Vec<Finding>> {
+    fn judge_changes(&self, changes: Vec<Change>, tree: &Tree) -> Result<Judgement> {
         let mut policy = self.policy()?.clone();
         policy.rules.retain(|rule| rule.kind.is_none() || rule.waits_for_handover());
-        let mut findings = self.findings(&policy, changes, tree)?;
+        let Verdict { mut findings, mut satisfied, .. } = self.verdict_on(&policy, changes, tree)?;
         findings.retain(|finding| waits_for_handover(&policy, &finding.rule));
-        Ok(findings)
+        satisfied.retain(|rule| waits_for_handover(&policy, rule));
+        Ok(Judgement { findings, satisfied, ..Judgement::default() })
     }
 }
 

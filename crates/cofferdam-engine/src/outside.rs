@@ -2,6 +2,7 @@
 
 use cofferdam_core::{Change, ChangeSet, GitChanges, RepoPath};
 use cofferdam_gate::Occasion;
+use cofferdam_ledger::Context;
 use cofferdam_policy::{Policy, ProjectPolicy};
 use cofferdam_stage::git::{GitError, Repository, Tracked, trackable_files};
 use cofferdam_stage::{StageError, Tree, patch};
@@ -27,6 +28,17 @@ pub struct CheckOptions<'a> {
 impl Workspace {
     /// Judges the working tree against its merge base with `revision`, under that commit's policy.
     pub fn check_since(&self, revision: &str, options: CheckOptions<'_>) -> Result<Judged> {
+        self.record_check(self.judge_since(revision, options)?, options)
+    }
+
+    fn record_check(&self, judged: Judged, options: CheckOptions<'_>) -> Result<Judged> {
+        let context = Context { handover: !options.is_unfinished, ..self.context(None, None) };
+        self.ledger()?.record_verdict(&judged.verdict, &context)?;
+        Ok(judged)
+    }
+
+    /// Records nothing.
+    pub(crate) fn judge_since(&self, revision: &str, options: CheckOptions<'_>) -> Result<Judged> {
         let repository = Repository::new(&self.layout, &self.store);
         let since = match repository.changes_since(revision) {
             Err(StageError::Git(GitError::UnknownRevision(_))) if revision == "HEAD" => {
@@ -47,7 +59,8 @@ impl Workspace {
     /// Judges what a patch would do to the working tree.
     pub fn check_patch(&self, text: &[u8], options: CheckOptions<'_>) -> Result<Judged> {
         let changes = patch::read(text, &Tree::open(&self.layout)?, &self.store)?;
-        self.judge_outside(ChangeSet { changes, ..ChangeSet::default() }, self.policy()?, None, options)
+        let set = ChangeSet { changes, ..ChangeSet::default() };
+        self.record_check(self.judge_outside(set, self.policy()?, None, options)?, options)
     }
 
     fn before_first_commit(&self) -> Result<ChangeSet> {
@@ -90,7 +103,6 @@ impl Workspace {
             occasion: if options.is_unfinished { Occasion::Write } else { Occasion::Handover },
         };
         let verdict = case.judge_approved(new_id(), &set, options.approved_by)?;
-        self.record(&verdict, None, None)?;
         Ok(Judged { verdict, set, notices: policy.notices.clone() })
     }
 }

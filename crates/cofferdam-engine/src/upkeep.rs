@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cofferdam_core::{Change, ChangeSet, Decision, Finding, RepoPath, printable};
+use cofferdam_core::{Change, ChangeSet, Decision, Finding, RepoPath, Verdict, printable};
 use cofferdam_gate::{Gate, Occasion};
 use cofferdam_policy::{Enforcement, Example, Policy, Rule};
 use cofferdam_stage::git::{Repository, Revisions, trackable_files};
@@ -94,7 +94,7 @@ impl Workspace {
         for rule in &self.policy()?.rules {
             let policy = Policy { rules: vec![rule.clone()], ..Policy::default() };
             for example in &rule.examples {
-                let mut findings = self.findings(&policy, self.changes_of(example)?, &tree)?;
+                let mut findings = self.verdict_on(&policy, self.changes_of(example)?, &tree)?.findings;
                 findings.retain(|finding| finding.rule == rule.id);
                 let got = findings.iter().map(|finding| finding.decision).max().unwrap_or(Decision::Allow);
                 let (rule, origin, path) = (rule.id.clone(), rule.origin.clone(), example.path.clone());
@@ -114,7 +114,7 @@ impl Workspace {
         let replay = |commit: cofferdam_stage::Result<cofferdam_core::Commit>| {
             let commit = commit?;
             revisions.check_out(&commit.id, &scratch.tree)?;
-            let findings = self.findings(&policy, commit.changes, &scratch.tree)?;
+            let findings = self.verdict_on(&policy, commit.changes, &scratch.tree)?.findings;
             Ok(Replayed { commit: commit.id, subject: cofferdam_gate::redact(&commit.subject).into_owned(), findings })
         };
         revisions.commits(old, new)?.map(replay).collect()
@@ -127,7 +127,7 @@ impl Workspace {
     }
 
     /// What a handover of `changes` would meet. Nothing is recorded.
-    pub(crate) fn findings(&self, policy: &Policy, changes: Vec<Change>, tree: &Tree) -> Result<Vec<Finding>> {
+    pub(crate) fn verdict_on(&self, policy: &Policy, changes: Vec<Change>, tree: &Tree) -> Result<Verdict> {
         let repository = &Repository::new(&self.layout, &self.store);
         let case = Case {
             workspace: self,
@@ -138,7 +138,7 @@ impl Workspace {
             scope: &[],
             occasion: Occasion::Handover,
         };
-        Ok(case.judge(String::new(), &ChangeSet { changes, ..ChangeSet::default() })?.findings)
+        case.judge(String::new(), &ChangeSet { changes, ..ChangeSet::default() })
     }
 
     fn changes_of(&self, example: &Example) -> Result<Vec<Change>> {

@@ -93,7 +93,7 @@ impl<'p> Gate<'p> {
         session.git(&outcome)?;
         session.as_a_whole(&outcome, occasion)?;
 
-        let own = self.rules.iter().map(|entry| entry.rule.id.as_str());
+        let own = self.rules.iter().filter(|entry| !has_nothing_to_run(entry, set, facts)).map(PolicyRule::id);
         let mut judgement = session.report.finish(BUILT_IN.into_iter().chain([merge_conflict::ID]).chain(own));
         if self.enforcement == Enforcement::Observe {
             for finding in judgement.findings.iter_mut().filter(|finding| finding.rule != merge_conflict::ID) {
@@ -110,6 +110,14 @@ impl<'p> Gate<'p> {
     /// Whether the built-in `id` is in force at `path`.
     fn applies(&self, id: &str, path: &RepoPath) -> bool {
         self.tuning(id).is_none_or(|tuned| tuned.covers(path))
+    }
+}
+
+/// Called satisfied, such a rule would read as tests that passed.
+fn has_nothing_to_run(entry: &PolicyRule<'_>, set: &ChangeSet, facts: &dyn Facts) -> bool {
+    entry.rule.kind.as_ref().is_some_and(|kind| kind.command().is_some()) && {
+        let changes = Outcome::of(set).with_working_tree(&set.changes);
+        entry.trials(&Diff::new(&changes, &set.git, facts)).is_empty()
     }
 }
 

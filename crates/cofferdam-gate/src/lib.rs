@@ -29,5 +29,6 @@ pub use credentials::redact;
 pub use error::GateError;
 pub use gate::{Gate, Occasion};
 pub use globs::Globs;
+pub use kinds::ecosystem_of;
 pub use places::is_foreign_source;
 pub use report::Judgement;

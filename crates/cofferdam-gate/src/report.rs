@@ -21,6 +21,17 @@ pub struct Judgement {
     pub still_required: Vec<Requirement>,
 }
 
+impl Judgement {
+    /// Adds the judgement on another part of the same handover.
+    pub fn include(&mut self, mut other: Self) {
+        other.findings.retain(|finding| !self.findings.contains(finding));
+        other.satisfied.retain(|rule| !self.satisfied.contains(rule));
+        self.findings.extend(other.findings);
+        self.satisfied.extend(other.satisfied);
+        self.satisfied.retain(|rule| self.findings.iter().all(|finding| finding.rule != *rule));
+    }
+}
+
 pub(crate) struct Report {
     occasion: Occasion,
     approvers: Vec<String>,

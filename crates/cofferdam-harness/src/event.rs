@@ -69,6 +69,8 @@ pub enum Answer {
     Deny(String),
     /// A person must agree. Where the harness can't ask one, this is a denial.
     Ask {
+        /// Of the escalation.
+        id: String,
         /// For the person.
         question: String,
         /// For the model.

@@ -32,6 +32,9 @@ pub(crate) struct Fields {
     error: Option<Value>,
     pub mcp_context: Option<Map<String, Value>>,
     transcript_path: Option<PathBuf>,
+    tool_use_id: Option<String>,
+    pub permission_mode: Option<String>,
+    pub agent_id: Option<String>,
 }
 
 impl Payload {
@@ -52,6 +55,10 @@ impl Payload {
     /// Whether a tool waits for the answer. Only then may a failure be a refusal: at a stop, that would never end.
     pub fn holds_a_call(&self) -> bool {
         matches!(self.fields.hook_event_name.as_str(), "PreToolUse" | "BeforeTool")
+    }
+
+    pub fn call_id(&self) -> Option<&str> {
+        self.fields.tool_use_id.as_deref()
     }
 
     pub fn transcript(&self) -> Option<&Path> {

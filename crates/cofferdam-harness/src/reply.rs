@@ -12,7 +12,7 @@ impl Payload {
             (Answer::Silence, _) => return None,
             (Answer::Note(note), Openhands) => json!({ "additionalContext": note }),
             (Answer::Note(note), _) => self.specific(json!({ "additionalContext": note })),
-            (Answer::Ask { question, command, .. }, ClaudeCode) => {
+            (Answer::Ask { question, command, .. }, ClaudeCode) if !self.is_unattended() => {
                 let mut reply = json!({ "permissionDecision": "ask", "permissionDecisionReason": question });
                 if let Some(command) = command {
                     reply["updatedInput"] = self.input_with(command);

@@ -134,13 +134,26 @@ impl<'a> OwnCommand<'a> {
             return Some(Self::Amend { id, script: after_word(rest, "--")? });
         }
         let rest = rest.trim_end();
-        let words = shlex::split(rest.strip_suffix(" 2>&1").unwrap_or(rest))?;
+        let words = with_values_apart(shlex::split(rest.strip_suffix(" 2>&1").unwrap_or(rest))?);
         let given: Vec<&str> = words.iter().map(String::as_str).filter(|word| *word != "--json").collect();
         let is_served = matches!(given[..], ["diff", "--id", _] | ["request", _, "--why", _] | ["rules", "for", _])
             || matches!(given[..], ["check", "--base", _] | ["check", "--base", _, "--run-evidence"])
             || matches!(given[..], ["check", "--run-evidence", "--base", _]);
         is_served.then_some(Self::Query(words))
     }
+
+    /// The id and the reason, if it is a `request`.
+    pub fn as_request(&self) -> Option<(&str, &str)> {
+        let Self::Query(words) = self else { return None };
+        let given: Vec<&str> = words.iter().map(String::as_str).filter(|word| *word != "--json").collect();
+        if let ["request", id, "--why", why] = given[..] { Some((id, why)) } else { None }
+    }
+}
+
+/// `--flag=value` as two words.
+fn with_values_apart(words: Vec<String>) -> Vec<String> {
+    let parts = words.iter().flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='));
+    parts.map(str::to_owned).collect()
 }
 
 fn after_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
@@ -167,6 +180,15 @@ mod tests {
         assert_eq!(parsed.command(), AWKWARD);
         assert_eq!(parsed.folder_file.as_deref(), Some(Path::new("/tmp/claude-1-cwd")));
         assert_eq!(parsed.with("ls -l", "/tmp/f"), script("ls -l", "/tmp/f"));
+    }
+
+    #[test]
+    fn a_request_is_read_only_if_it_stands_alone() {
+        for flag in ["--why 'a=b c'", "--why='a=b c' --json"] {
+            let command = format!("cofferdam request a1 {flag}");
+            assert_eq!(OwnCommand::find(&command).unwrap().as_request(), Some(("a1", "a=b c")));
+        }
+        assert_eq!(OwnCommand::find("cofferdam request a1 --why x && cofferdam approve a1"), None);
     }
 
     #[test]

@@ -30,6 +30,7 @@ impl Payload {
                 let command = self.text("command")?;
                 Ok(Call::Shell(is_done.then(|| shell::unwrapped(command)).flatten().unwrap_or_else(|| command.into())))
             }
+            "PowerShell" => Err(HarnessError::Payload("PowerShell commands cannot be judged; use Bash".into())),
             "Monitor" => Ok(self.optional("command").map_or(Call::Other, |command| Call::Shell(command.to_owned()))),
             "Write" | "write_file" => edit("file_path", Edit::Whole(self.text("content")?)),
             "Edit" | "replace" | "edit" => edit("file_path", Edit::Replace(vec![replacement(&arguments())?])),

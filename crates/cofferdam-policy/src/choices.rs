@@ -1,4 +1,4 @@
-//! The hosts that a person has allowed or denied by command, for one repository and all its worktrees.
+//! The hosts and git remotes that a person has allowed or denied by command, for one repository and all its worktrees.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::shown;
 use crate::read::{Links, read};
 use crate::write::{lock_folder, replace};
-use crate::{HostPattern, NetworkPolicy, PolicyError, Result};
+use crate::{GitPolicy, HostPattern, NetworkPolicy, PolicyError, Remote, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +19,9 @@ pub struct HostChoices {
     pub deny: BTreeSet<HostPattern>,
     /// The allowed hosts that are also sent the tokens in the user's package-manager settings.
     pub registries: BTreeSet<HostPattern>,
+    /// Relayed like those in the policy's `[git]`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub remotes: BTreeSet<Remote>,
 }
 
 impl HostChoices {
@@ -49,6 +52,12 @@ impl HostChoices {
         self.allow.retain(|allowed| !entry.overrules(allowed));
         self.registries.retain(|allowed| !entry.overrules(allowed));
         self.deny.insert(entry);
+    }
+
+    pub fn added_to(&self, policy: &GitPolicy) -> GitPolicy {
+        let mut git = policy.clone();
+        git.remotes.extend(self.remotes.iter().map(|remote| remote.name().to_owned()));
+        git
     }
 
     pub fn apply(&self, policy: &mut NetworkPolicy) {

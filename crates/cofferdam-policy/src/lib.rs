@@ -29,7 +29,7 @@ pub use sections::auto::{AutoEntry, AutoList, AutoPolicy, BUILT_IN_HARD_DENY, BU
 pub use sections::classifier::{Classifier, ClassifierApi};
 pub use sections::credentials::{Credential, CredentialSource};
 pub use sections::enforcement::Enforcement;
-pub use sections::git::GitPolicy;
+pub use sections::git::{GitPolicy, Remote};
 pub use sections::hooks::{Hook, HookEvent};
 pub use sections::ledger::Retention;
 pub use sections::network::NetworkPolicy;

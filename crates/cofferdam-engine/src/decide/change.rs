@@ -52,14 +52,12 @@ impl Hearing<'_> {
     }
 
     /// `None` unless the action pushes, or opens a pull request.
-    pub(super) fn judge_handovers(&self, reading: &Reading) -> Result<Option<Ruling>> {
-        let (handovers, mut findings) = (reading.handovers(&self.host.site), Vec::new());
+    pub(super) fn judge_handovers(&self, reading: &Reading, standing: &mut Judgement) -> Result<Option<Ruling>> {
+        let handovers = reading.handovers(&self.host.site);
         for handover in &handovers {
-            let mut found = self.workspace.judge_handover(handover)?;
-            found.retain(|finding| !findings.contains(finding));
-            findings.extend(found);
+            standing.include(self.workspace.judge_handover(handover)?);
         }
-        Ok((!handovers.is_empty()).then(|| ruling_of(findings)))
+        Ok((!handovers.is_empty()).then(|| ruling_of(std::mem::take(&mut standing.findings))))
     }
 
     /// Sorts the changes as sealing a stage does: artefacts, git's own files, and the rest.

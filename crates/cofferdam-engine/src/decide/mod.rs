@@ -66,6 +66,15 @@ struct Subject {
 impl Workspace {
     /// Gives and records the verdict on an action. Hooks run; the action doesn't.
     pub fn decide(&self, proposal: &Proposal) -> Result<Decided> {
+        self.hear(proposal, |hearing| {
+            let mut decided = hearing.decide(true)?;
+            decided.notes.extend(self.take_notes(&hearing.context(None)));
+            Ok(decided)
+        })
+    }
+
+    /// Like [`decide`](Self::decide), but what reviewers have left for the session stays where it is.
+    pub(crate) fn decide_call(&self, proposal: &Proposal) -> Result<Decided> {
         self.hear(proposal, |hearing| hearing.decide(true))
     }
 
@@ -115,7 +124,8 @@ impl Hearing<'_> {
             stages.push(Stage { name: "rules", ruling: self.judge_change(written, &mut standing)? });
         }
         if is_open(&stages) {
-            stages.extend(self.judge_handovers(reading)?.map(|ruling| Stage { name: "handover", ruling }));
+            stages
+                .extend(self.judge_handovers(reading, &mut standing)?.map(|ruling| Stage { name: "handover", ruling }));
         }
         if is_open(&stages) && !self.policy.sandbox.unsandboxed.is_empty() {
             let mut ruling = Ruling::default();
@@ -125,7 +135,8 @@ impl Hearing<'_> {
         let Judgement { satisfied, still_required, .. } = standing;
         let mut verdict = Verdict { satisfied, still_required, ..self.verdict(&subject, &stages) };
         if is_meant {
-            notes.extend(self.put_on_record(&mut verdict, reading.action(), written.as_ref())?);
+            let is_handover = stages.iter().any(|stage| stage.name == "handover");
+            self.put_on_record(&mut verdict, reading.action(), written.as_ref(), is_handover)?;
         }
         let host_command =
             host_command.filter(|_| verdict.findings.iter().all(|finding| finding.approved_by.is_some()));

@@ -6,16 +6,36 @@ mod fingerprint;
 mod trials;
 mod witness;
 
+use std::collections::BTreeSet;
+
 use cofferdam_core::{Digest, Trial};
+use cofferdam_stage::Tree;
 
 use self::fingerprint::Fingerprint;
 pub use self::trials::TRIAL_COMMAND;
 pub(crate) use self::witness::Witness;
-use crate::Result;
 use crate::judge::Case;
+use crate::{Result, Workspace};
 
 fn key(command: &str, tree: &Digest) -> Digest {
     Digest(blake3::Hasher::new().update(&tree.0).update(command.as_bytes()).finalize().into())
+}
+
+impl Workspace {
+    /// The rules' commands whose last run on exactly the working tree passed.
+    pub(crate) fn commands_that_passed(&self) -> Result<BTreeSet<String>> {
+        let commands: Vec<&str> =
+            self.policy()?.rules.iter().filter_map(|rule| rule.kind.as_ref()?.command()).collect();
+        let mut passed = BTreeSet::new();
+        if !commands.is_empty() {
+            let tree = Fingerprint::of(&self.layout, &Tree::open(&self.layout)?)?.digest();
+            for command in commands {
+                let status = self.ledger()?.evidence_status(&key(command, &tree))?;
+                passed.extend((status == Some(0)).then(|| cofferdam_gate::redact(command).into_owned()));
+            }
+        }
+        Ok(passed)
+    }
 }
 
 impl Case<'_> {

@@ -2,7 +2,7 @@
 
 use cofferdam_core::{ChangeSet, Verdict};
 use cofferdam_gate::Occasion;
-use cofferdam_harness::{Answer, Call, Event, Moment};
+use cofferdam_harness::{Answer, Call, Event, Harness, Moment};
 use cofferdam_stage::Tree;
 use cofferdam_stage::git::Repository;
 use serde_json::Value;
@@ -11,13 +11,38 @@ use super::memory::{self, Entry};
 use super::{Place, Session, words};
 use crate::judge::Case;
 use crate::land::Purpose;
+use crate::staging::Snapshot;
+use crate::traces::USUAL_BASES;
 use crate::workspace::new_id;
-use crate::{Result, Workspace};
+use crate::{Result, Staging, Workspace};
 
 const LONGEST_PROMPT: usize = 16 << 10;
 
 impl Session {
     pub(super) fn answer(&self, event: &Event) -> Result<Answer> {
+        Ok(self.with_rulings(self.answer_moment(event)?, &event.moment))
+    }
+
+    /// What people have ruled is handed out once, so it goes only with an answer that the model gets to read.
+    fn with_rulings(&self, answer: Answer, moment: &Moment) -> Answer {
+        let (kind, said): (fn(String) -> Answer, _) = match (&answer, moment) {
+            (Answer::Deny(said), _) => (Answer::Deny, Some(said)),
+            (Answer::KeepWorking(said), _) => (Answer::KeepWorking, Some(said)),
+            (Answer::Silence, Moment::Stop) => (Answer::KeepWorking, None),
+            (_, Moment::After { .. }) if self.harness == Harness::Openhands => return answer,
+            (Answer::Note(said), Moment::After { .. }) => (Answer::Note, Some(said)),
+            (Answer::Silence, Moment::After { .. } | Moment::Prompt(_)) => (Answer::Note, None),
+            _ => return answer,
+        };
+        let rulings = self.workspace.take_notes(&self.workspace.origin);
+        if rulings.is_empty() {
+            return answer;
+        }
+        let rulings = rulings.iter().map(|ruling| format!("cofferdam: {ruling}"));
+        kind(rulings.chain(said.cloned()).collect::<Vec<_>>().join("\n"))
+    }
+
+    fn answer_moment(&self, event: &Event) -> Result<Answer> {
         match &event.moment {
             Moment::Start { .. } => {
                 memory::forget_old_sessions(&self.workspace.locations.state, self.harness);
@@ -49,20 +74,18 @@ impl Session {
             Call::Shell(_) | Call::Input(_) if self.place != Place::Host => notes.extend(self.news_of_stage()?),
             _ => {}
         }
-        let rulings = self.workspace.take_notes(&self.workspace.origin);
-        notes.extend(rulings.iter().map(|ruling| format!("cofferdam: {ruling}")));
         Ok(if notes.is_empty() { Answer::Silence } else { Answer::Note(notes.join("\n")) })
     }
 
     /// In a wrapped harness, a command's writes are not judged as it ends. So the agent hears here if they can't land.
     fn news_of_stage(&self) -> Result<Option<String>> {
-        let news = self.judge_work()?.filter(|verdict| !verdict.allows()).map(|verdict| words::about_stage(&verdict));
-        let news = news.unwrap_or_default();
+        let refusal = self.judge_stage()?.filter(|verdict| !verdict.allows());
+        let news = refusal.as_ref().map(words::about_stage).unwrap_or_default();
         if news == self.memory.told {
             return Ok(None);
         }
         self.memory.add(&Entry::Told(news.clone()))?;
-        Ok(Some(news).filter(|news| !news.is_empty()))
+        Ok(refusal.map(|verdict| format!("{news}\n{}", words::how_to_request(&verdict, self.program()))))
     }
 
     /// The agent is held back once, and again only if it has changed something since.
@@ -71,7 +94,16 @@ impl Session {
             return Ok(Answer::Silence);
         }
         self.memory.add(&Entry::Reminded)?;
-        let Some(mut verdict) = self.judge_work()? else { return Ok(Answer::Silence) };
+        let Some(work) = self.work()? else { return Ok(Answer::Silence) };
+        let mut verdict = match self.judge_stage()? {
+            Some(verdict) => verdict,
+            None => self.workspace.judge_unrecorded(&work, Occasion::Write)?,
+        };
+        if !verdict.still_required.is_empty() {
+            // Only a handover looks for evidence, which may be there already.
+            let due = self.workspace.judge_unrecorded(&work, Occasion::Handover)?;
+            verdict.still_required.retain(|required| due.objections().any(|finding| finding.rule == required.rule));
+        }
         if self.has_transactions() {
             // All that the agent wrote has been judged, so these are about the user's own edits.
             verdict.findings.clear();
@@ -79,35 +111,45 @@ impl Session {
         Ok(words::reminder(&verdict).map_or(Answer::Silence, Answer::KeepWorking))
     }
 
-    /// The verdict on the work so far; `None` if there is none to be had.
-    fn judge_work(&self) -> Result<Option<Verdict>> {
-        let staging = match &self.place {
-            Place::Host => return self.workspace.judge_uncommitted(),
-            Place::Sandbox(None) => return Ok(None),
-            Place::Sandbox(Some(name)) => self.workspace.sandbox(name)?.staging()?,
-        };
+    /// What a handover would be about; `None` if there is nothing to compare with.
+    fn work(&self) -> Result<Option<ChangeSet>> {
+        if self.place != Place::Host {
+            return self.with_stage(|staging, snapshot| staging.preview(snapshot));
+        }
+        let repository = Repository::new(&self.workspace.layout, &self.workspace.store);
+        let since = USUAL_BASES.iter().chain(&["HEAD"]).find_map(|base| repository.changes_since(base).ok());
+        Ok(since.map(|since| ChangeSet { changes: since.changes, ..ChangeSet::default() }))
+    }
+
+    /// `None` unless the harness has written to a sandbox's own stage.
+    fn with_stage<T>(&self, look: impl FnOnce(&Staging<'_>, &Snapshot) -> Result<T>) -> Result<Option<T>> {
+        let Place::Sandbox(Some(name)) = &self.place else { return Ok(None) };
+        let staging = self.workspace.sandbox(name)?.staging()?;
         if staging.stage.is_untouched() {
             return Ok(None);
         }
         let snapshot = staging.snapshot(&staging.lock()?)?;
-        Ok(Some(staging.weigh(&snapshot, Purpose::new(&new_id(), Occasion::Write, None))?.verdict))
+        look(&staging, &snapshot).map(Some)
+    }
+
+    fn judge_stage(&self) -> Result<Option<Verdict>> {
+        self.with_stage(|staging, snapshot| {
+            Ok(staging.weigh(snapshot, Purpose::new(&new_id(), Occasion::Write, None))?.verdict)
+        })
     }
 }
 
 impl Workspace {
-    fn judge_uncommitted(&self) -> Result<Option<Verdict>> {
-        let repository = Repository::new(&self.layout, &self.store);
-        // With no repository or no commit, there is nothing to compare with.
-        let Ok(since) = repository.changes_since("HEAD") else { return Ok(None) };
+    fn judge_unrecorded(&self, work: &ChangeSet, occasion: Occasion) -> Result<Verdict> {
         let case = Case {
             workspace: self,
             policy: self.policy()?,
             tree: &Tree::open(&self.layout)?,
-            repository: &repository,
+            repository: &Repository::new(&self.layout, &self.store),
             history_is_exempt: false,
             scope: &[],
-            occasion: Occasion::Write,
+            occasion,
         };
-        case.judge(new_id(), &ChangeSet { changes: since.changes, ..ChangeSet::default() }).map(Some)
+        case.judge(new_id(), work)
     }
 }

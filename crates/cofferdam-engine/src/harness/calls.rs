@@ -24,7 +24,7 @@ impl Session {
         }
         let mut strictest: Option<Decided> = None;
         for action in self.actions(call, false)? {
-            let decided = self.workspace.decide(&self.proposal(action, event))?;
+            let decided = self.workspace.decide_call(&self.proposal(action, event))?;
             if strictest.as_ref().is_none_or(|known| decided.verdict.decision > known.verdict.decision) {
                 strictest = Some(decided);
             }
@@ -42,12 +42,13 @@ impl Session {
             self.memory.note_change()?;
         }
         Ok(match (verdict.decision, call, command) {
-            (Decision::Block, ..) => Answer::Deny(words::denial(&verdict)),
+            (Decision::Block, ..) => Answer::Deny(words::denial(&verdict, self.program())),
             (_, Call::Misfit { path, problem }, _) if policy.enforcement == Enforcement::Enforce => {
                 Answer::Deny(words::misfit(path, problem))
             }
             (Decision::Escalate, _, command) => {
-                Answer::Ask { question: words::question(&verdict), denial: words::denial(&verdict), command }
+                let (question, denial) = (words::question(&verdict), words::denial(&verdict, self.program()));
+                Answer::Ask { id: verdict.id, question, denial, command }
             }
             (_, _, Some(command)) => Answer::Rewrite(command),
             _ if notes.is_empty() => Answer::Silence,

@@ -1,5 +1,6 @@
 //! Whether each harness really calls cofferdam here. There are many ways for a hook not to fire, and all are silent.
 
+use std::fs;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -11,32 +12,40 @@ use cofferdam_stage::remove_tree;
 use serde_json::json;
 
 use super::memory;
+use super::roll_call::{self, RollCall};
 use crate::doctor::{Check, Health, scratch_repository};
 use crate::error::Doing;
 use crate::{EngineError, Result, Workspace};
 
 impl Workspace {
-    /// A check for each harness that cofferdam is installed in.
+    /// A check for each harness that cofferdam is installed in. Each one is started.
     pub(crate) fn examine_harnesses(&self) -> Vec<Check> {
-        Harness::ALL.into_iter().filter_map(|harness| self.examine_harness(harness)).collect()
+        Harness::ALL.into_iter().filter_map(|harness| self.examine_scopes(harness, true)).collect()
     }
 
+    /// Without starting it.
     pub fn examine_harness(&self, harness: Harness) -> Option<Check> {
+        self.examine_scopes(harness, false)
+    }
+
+    fn examine_scopes(&self, harness: Harness, may_start: bool) -> Option<Check> {
         let examine = |scope| {
             let site = self.site(harness, scope);
             let check = site
                 .installed()
                 .map_err(EngineError::from)
-                .and_then(|found| found.map(|it| self.examine(site, &it)).transpose());
+                .and_then(|found| found.map(|it| self.examine(site, &it, may_start)).transpose());
             check.unwrap_or_else(|error| {
-                Some(Check::problem(harness.name(), Health::Warning, error.to_string(), "correct that file"))
+                let has_our_hooks = fs::read_to_string(site.hooks_file()).is_ok_and(|text| text.contains("cofferdam"));
+                let health = if has_our_hooks { Health::Failed } else { Health::Warning };
+                Some(Check::problem(harness.name(), health, error.to_string(), "correct that file"))
             })
         };
         // One scope that works is enough.
         Scope::ALL.into_iter().filter_map(examine).min_by_key(|check| check.status as u8)
     }
 
-    fn examine(&self, site: Site<'_>, installed: &Installed) -> Result<Check> {
+    fn examine(&self, site: Site<'_>, installed: &Installed, may_start: bool) -> Result<Check> {
         let (harness, name) = (site.harness, site.harness.name());
         let install = match site.scope {
             Scope::User => format!("cofferdam install {name}"),
@@ -75,12 +84,36 @@ impl Workspace {
             let minutes = Duration::from_secs(age.as_secs().div_ceil(60).max(1) * 60);
             format!("a session called it within the last {}", humantime::format_duration(minutes))
         });
-        let proof = format!("The hook refused a test call, and {heard}");
+        let roll_call = match site.scope {
+            Scope::Project => RollCall::NotStarted("it would run this repository's hooks"),
+            _ if !may_start && harness.dry_start().is_some() => RollCall::NotStarted("`cofferdam doctor` does that"),
+            _ => roll_call::hold(&self.locations.state, harness).doing(format_args!("start {harness}"))?,
+        };
+        let started = match roll_call {
+            RollCall::Called => format!("{harness} was started, and called the hook"),
+            RollCall::NotStarted(reason) => format!("{harness} itself was not started: {reason}"),
+            RollCall::Silent => {
+                let fix = format!("look for a setting, variable or wrapper that turns its hooks off; then `{install}`");
+                let detail = format!("{harness} was started, and did not call the hook");
+                return Ok(Check::problem(name, Health::Failed, detail, fix));
+            }
+            RollCall::Broken(said) => {
+                let detail =
+                    format!("the hook refused a test call, but {harness} could not be started to see it fire: {said}");
+                return Ok(Check::problem(
+                    name,
+                    Health::Warning,
+                    detail,
+                    format!("see that `{}` starts", harness.program()),
+                ));
+            }
+        };
+        let proof = format!("The hook refused a test call, and {heard}. {started}");
         Ok(match self.why_decide_only(site)? {
             None => Check::ok(name, format!("transactions. {proof}")),
             Some(reason) => {
-                let fix =
-                    format!("to stage what commands write, start it with `cofferdam run -- {}`", harness.program());
+                let program = if harness == Harness::Openhands { "python SCRIPT.py" } else { harness.program() };
+                let fix = format!("to stage what commands write, start it with `cofferdam run -- {program}`");
                 Check::problem(name, Health::Warning, format!("decide-only: {reason}. {proof}"), fix)
             }
         })
@@ -93,7 +126,9 @@ impl Workspace {
     fn why_decide_only(&self, site: Site<'_>) -> Result<Option<String>> {
         let question = Question { home: site.home, workspace: site.workspace, command: "", parts: &Vec::new };
         Ok(match (site.harness, own_rules::ruling(site.harness, &question)?) {
-            (Harness::Openhands, _) => Some("OpenHands cannot hand over its shell".to_owned()),
+            (Harness::Openhands, _) => {
+                Some("OpenHands cannot hand over its shell, so what commands write is not judged".to_owned())
+            }
             (Harness::ClaudeCode, _) => {
                 site.shell_taken_by()?.map(|file| format!("{} sets another shell prefix", file.display()))
             }

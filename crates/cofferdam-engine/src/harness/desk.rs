@@ -1,4 +1,4 @@
-//! The one socket that a wrapped harness can reach. It takes a hook's event and gives the answer, and nothing else.
+//! The one socket that a wrapped harness can reach. It answers a hook's event or takes a `request`, and nothing else.
 //!
 //! A process of its own serves it, which lives as long as the `run` that started it. Whoever writes to it is trusted
 //! no more than the agent: the workspace and sandbox are fixed here, and its sessions are apart from the host's.
@@ -17,6 +17,9 @@ use std::{env, fs, io, panic};
 use cofferdam_harness::{Answer, Event, Harness};
 use cofferdam_stage::Folder;
 use rustix::process::{Signal, set_parent_process_death_signal};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::memory::Memory;
 use super::{Place, Session};
@@ -29,19 +32,36 @@ pub const DESK_COMMAND: &str = "__desk";
 pub(super) const SOCKET: &str = "desk.sock";
 /// Where the socket appears inside. On the host, only root could put something there.
 pub(super) const SOCKET_INSIDE: &str = "/run/cofferdam-desk/socket";
+/// A login shell can lose `cofferdam` from its `PATH`.
+pub(super) const PROGRAM_INSIDE: &str = "/run/cofferdam-desk/cofferdam";
 
 const LARGEST_EVENT: u64 = 128 << 20;
 const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Serialize, Deserialize)]
+enum Errand {
+    Event(Event),
+    Request { id: String, why: String },
+}
 
 pub fn is_wrapped() -> bool {
     env::var_os(INSIDE_VARIABLE).is_some()
         && fs::metadata(SOCKET_INSIDE).is_ok_and(|found| found.file_type().is_socket())
 }
 
-pub(super) fn ask(event: &Event) -> Result<Answer> {
-    let exchange = || -> io::Result<Result<Answer, String>> {
+pub(super) fn answer(event: Event) -> Result<Answer> {
+    ask(&Errand::Event(event))
+}
+
+/// Returns the escalation's id. No prompt is raised, since a yes that is reported from inside would prove nothing.
+pub fn request_from_inside(id: &str, why: &str) -> Result<String> {
+    ask(&Errand::Request { id: id.to_owned(), why: why.to_owned() })
+}
+
+fn ask<T: DeserializeOwned>(errand: &Errand) -> Result<T> {
+    let exchange = || -> io::Result<Result<T, String>> {
         let mut desk = UnixStream::connect(SOCKET_INSIDE)?;
-        desk.write_all(&serde_json::to_vec(event)?)?;
+        desk.write_all(&serde_json::to_vec(errand)?)?;
         desk.shutdown(Shutdown::Write)?;
         Ok(serde_json::from_str(&io::read_to_string(desk)?)?)
     };
@@ -84,15 +104,19 @@ pub fn serve_desk(root: &Path, harness: Harness, sandbox: Option<&str>) -> Resul
     Ok(())
 }
 
-fn serve_one(caller: &UnixStream, root: &Path, harness: Harness, sandbox: Option<&str>) -> Result<Answer> {
-    let receive = || -> io::Result<Event> {
+fn serve_one(caller: &UnixStream, root: &Path, harness: Harness, sandbox: Option<&str>) -> Result<Value> {
+    let receive = || -> io::Result<Errand> {
         caller.set_read_timeout(Some(PATIENCE)).and(caller.set_write_timeout(Some(PATIENCE)))?;
         Ok(serde_json::from_str(&io::read_to_string(caller.take(LARGEST_EVENT))?)?)
     };
-    let event = receive().doing("read the hook's event")?;
+    let errand = receive().doing("read the hook's event")?;
     // Opened anew each time, so that an edit of the policy counts at once.
     let workspace = Workspace::open(root)?;
+    let event = match errand {
+        Errand::Event(event) => event,
+        Errand::Request { id, why } => return Ok(workspace.request(&id, &why)?.id.into()),
+    };
     let (id, place) = (format!("sandboxed-{}", event.session), Place::Sandbox(sandbox.map(str::to_owned)));
     let memory = Memory::load(&workspace.locations.state, harness, &id)?;
-    Session::new(harness, id, place, workspace, memory).answer(&event)
+    Ok(json!(Session::new(harness, id, place, workspace, memory).answer(&event)?))
 }

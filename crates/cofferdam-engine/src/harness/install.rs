@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cofferdam_harness::Harness;
 use cofferdam_harness::settings::{FileEdit, Scope, Site, Wiring};
+use cofferdam_policy::Remote;
 use cofferdam_stage::document;
 use cofferdam_stage::git::Repository;
 use serde::{Deserialize, Serialize};
@@ -65,17 +66,11 @@ impl Workspace {
         Ok(installation)
     }
 
-    /// The edit of the user's policy that lets commands fetch from and push to `origin`, if this repository needs it.
-    pub fn plan_relaying_origin(&self) -> Result<Option<Installation>> {
+    /// The remote `origin`, if this repository has one and commands can reach no remote yet.
+    pub fn remote_to_offer(&self) -> Result<Option<Remote>> {
         let remotes = Repository::new(&self.layout, &self.store).branches().unwrap_or_default().remotes;
-        let is_needed = remotes.iter().any(|(name, _)| name == "origin") && self.policy()?.git.remotes.is_empty();
-        let path = self.locations.user_policy.clone();
-        let before = fs::read_to_string(&path).ok();
-        let after = format!("{}\n[git]\nremotes = [\"origin\"]\n", before.as_deref().unwrap_or_default());
-        // It doesn't parse if the user has a `[git]` section, and has made this choice there.
-        let is_open = after.parse::<toml::Table>().is_ok();
-        let edit = FileEdit { path, before, after: Some(after.trim_start().to_owned()) };
-        Ok((is_needed && is_open).then(|| self.installation(vec![edit], false)))
+        let is_closed = self.git_in_force()?.remotes.is_empty();
+        Ok(remotes.iter().find(|(name, _)| is_closed && name == "origin").and_then(|(name, _)| name.parse().ok()))
     }
 
     fn installation(&self, mut edits: Vec<FileEdit>, is_removal: bool) -> Installation {

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use cofferdam_harness::Harness;
 use serde::{Deserialize, Serialize};
 
+use super::consent::Question;
 use crate::Result;
 use crate::error::Doing;
 
@@ -29,6 +30,10 @@ pub(super) enum Entry {
     Reminded,
     /// It has been told this about its stage.
     Told(String),
+    /// In place of an earlier question about the same call.
+    Asked(Question),
+    /// The question about this call is over.
+    Answered(String),
 }
 
 #[derive(Default)]
@@ -39,6 +44,7 @@ pub(super) struct Memory {
     prompts: Vec<String>,
     pub has_changed: bool,
     pub told: String,
+    pub questions: Vec<Question>,
 }
 
 impl Memory {
@@ -60,6 +66,11 @@ impl Memory {
                 Entry::Changed => memory.has_changed = true,
                 Entry::Reminded => memory.has_changed = false,
                 Entry::Told(text) => memory.told = text,
+                Entry::Asked(question) => {
+                    memory.questions.retain(|open| open.dialog.call != question.dialog.call);
+                    memory.questions.push(question);
+                }
+                Entry::Answered(call) => memory.questions.retain(|open| open.dialog.call != call),
             }
         }
         Ok(memory)

@@ -9,9 +9,11 @@
 mod answer;
 mod calls;
 mod checks;
+mod consent;
 mod desk;
 mod install;
 mod memory;
+mod roll_call;
 mod temp;
 mod transaction;
 mod words;
@@ -22,8 +24,9 @@ use std::path::{Path, PathBuf};
 use cofferdam_harness::Moment;
 pub use cofferdam_harness::settings::{FileEdit, Scope};
 pub use cofferdam_harness::{Answer, Harness, Payload, shell};
+use cofferdam_policy::Locations;
 pub use cofferdam_sandbox::exit_after;
-pub use desk::{DESK_COMMAND, is_wrapped, serve_desk};
+pub use desk::{DESK_COMMAND, is_wrapped, request_from_inside, serve_desk};
 pub use install::{Installation, changed_lines};
 pub use transaction::{AgentCommand, Ran};
 pub use words::after_transaction;
@@ -55,11 +58,15 @@ pub fn answer(harness: Harness, payload: &Payload, program: &str) -> Result<Answ
     if event.moment == Moment::Other {
         return Ok(Answer::Silence);
     } else if is_wrapped() {
-        return desk::ask(&event);
+        return desk::answer(event);
+    } else if !payload.holds_a_call() && roll_call::answer(&Locations::from_env()?.state, harness, &event.cwd)? {
+        return Ok(Answer::Silence);
     }
     let is_new = event.moment == Moment::Start { is_new: true };
-    let session = Session::resume(harness, &event.session, &event.cwd, is_new)?;
-    let answer = session.answer(&event)?;
+    let mut session = Session::resume(harness, &event.session, &event.cwd, is_new)?;
+    // An edit is worked out from the files as they are after a landing.
+    let event = if session.hear_person(&event.moment, payload)? { payload.event()? } else { event };
+    let answer = session.ask_person(session.answer(&event)?, &event.moment, payload)?;
     session.wrap_command(answer, &event, payload, program)
 }
 
@@ -89,6 +96,11 @@ impl Session {
         workspace.origin.session = Some(id.clone()).filter(|id| !id.is_empty());
         workspace.origin.prompt = memory.last_prompt();
         Self { harness, id, place, workspace, memory }
+    }
+
+    /// What the agent types to call cofferdam.
+    fn program(&self) -> &'static str {
+        if self.place == Place::Host { "cofferdam" } else { desk::PROGRAM_INSIDE }
     }
 
     fn has_transactions(&self) -> bool {

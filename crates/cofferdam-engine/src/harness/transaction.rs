@@ -32,6 +32,8 @@ pub enum Ran {
         workspace: PathBuf,
         words: Vec<String>,
     },
+    /// It needed no work, and this is its output.
+    Said(String),
 }
 
 impl Session {
@@ -41,6 +43,9 @@ impl Session {
             AgentCommand::Plain(command) => (*command).to_owned(),
             AgentCommand::Claude(script) => script.command(),
         };
+        if let Some(said) = self.reply_to_request(&command) {
+            return Ok(Ran::Said(said));
+        }
         let (command, transaction) = match OwnCommand::find(&command) {
             Some(OwnCommand::Query(mut words)) => {
                 // The agent's own sandbox has its packages, and nothing of the user's.

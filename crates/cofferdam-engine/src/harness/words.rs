@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use cofferdam_core::{Decision, Finding, Requirement, Verdict, count, printable};
+use cofferdam_core::{ChangeSet, Decision, Finding, Requirement, Verdict, count, printable};
 use cofferdam_harness::Harness;
 use cofferdam_policy::{Enforcement, Policy};
 
 use super::{Place, Session};
+use crate::review::{self, Dossier};
 
 const MOST_FINDINGS: usize = 10;
+const MOST_DIFF_LINES: usize = 40;
+const LONGEST_LINE: usize = 300;
 
 pub(super) const CANNOT_REWRITE: &str = "cofferdam: a hook in the policy rewrote this call, and only shell commands \
     can be rewritten here. Nothing was done. Tell the user.";
@@ -39,14 +42,17 @@ pub(super) fn briefing(session: &Session, policy: &Policy) -> String {
 }
 
 /// About a call that did not run.
-pub(super) fn denial(verdict: &Verdict) -> String {
+pub(super) fn denial(verdict: &Verdict, program: &str) -> String {
     let (id, findings) = (&verdict.id, findings(verdict));
     match verdict.decision {
         Decision::Escalate => format!(
             "cofferdam: held for review ({id}). Nothing was run or written.\n{findings}\
              A person has to agree to this. Don't try it another way: tell the user (`cofferdam approve {id}`), and carry on with other work."
         ),
-        _ => format!("cofferdam: blocked ({id}). Nothing was run or written.\n{findings}"),
+        _ => format!(
+            "cofferdam: blocked ({id}). Nothing was run or written.\n{findings}{}",
+            how_to_request(verdict, program)
+        ),
     }
 }
 
@@ -56,18 +62,84 @@ pub(super) fn question(verdict: &Verdict) -> String {
     format!("cofferdam holds this for review ({}): {}", verdict.id, reasons.join("; "))
 }
 
+/// For the person, in the harness's own prompt. Claude Code shows ten lines, so the diff comes last.
+pub(super) fn request(dossier: &Dossier, change: &ChangeSet) -> String {
+    let review::Escalation { id, verdict, why, place, .. } = &dossier.escalation;
+    let files = change.changes.iter().filter(|change| change.has_content()).map(|change| change.path.to_string());
+    let (effect, subject) = match place {
+        review::Place::Action => ("lets this pass once", vec![verdict.action.summary.clone()]),
+        review::Place::Stage { .. } => ("lands", files.collect()),
+    };
+    let objection = |finding: &Finding| {
+        let why = finding.why.as_ref().map(|why| format!(". {why}")).unwrap_or_default();
+        let owners: String = finding.owners.iter().map(|owner| format!(" {owner}")).collect();
+        format!("{}{why}{owners}", headline(finding))
+    };
+    let is_change =
+        |line: &&str| line.starts_with(['+', '-']) && !line.starts_with("--- a/") && *line != "--- /dev/null";
+    [
+        format!("cofferdam: the agent asks for an exception. In full: cofferdam review {id}\n"),
+        excerpt([format!("Yes {effect}: {}", subject.join(", "))], 1),
+        excerpt((!dossier.effects.is_empty()).then(|| format!("also: {}", dossier.effects.join("; "))), 1),
+        excerpt(stops(verdict).map(objection), 3),
+        excerpt(why.iter().map(|why| format!("the agent's reason: {why}")), 1),
+        excerpt(dossier.patch.lines().filter(is_change).map(str::to_owned), MOST_DIFF_LINES),
+    ]
+    .concat()
+}
+
+/// What is cut is said to be.
+fn excerpt(lines: impl IntoIterator<Item = String>, most: usize) -> String {
+    let mut lines = lines.into_iter();
+    let shown = |line: String| {
+        let (start, rest) = line.split_at(line.floor_char_boundary(LONGEST_LINE));
+        format!("{}{}\n", printable(start), if rest.is_empty() { "" } else { " (cut)" })
+    };
+    let text: String = lines.by_ref().take(most).map(shown).collect();
+    match lines.count() {
+        0 => text,
+        more => format!("{text}(and {more} more)\n"),
+    }
+}
+
+/// The output of a `request` whose prompt was accepted.
+pub(super) fn accepted(id: &str) -> String {
+    format!(
+        "cofferdam: the prompt about {id} was accepted. That takes effect before your next step: a kept change lands, \
+         and a refused call passes once if you repeat it. Carry on; you will be told if it can't.\n"
+    )
+}
+
+pub(super) fn nobody_answered(id: &str) -> String {
+    format!(
+        "{id} is not approved, since no person is known to have answered its prompt. It waits for review: tell the \
+         user (`cofferdam approve {id}`), and carry on with other work."
+    )
+}
+
+pub(super) fn not_landed(verdict: &Verdict) -> String {
+    format!("the user agreed, but nothing landed, because it is refused anew ({}):\n{}", verdict.id, findings(verdict))
+}
+
+/// Empty if no person could lift it.
+pub(super) fn how_to_request(verdict: &Verdict, program: &str) -> String {
+    match stops(verdict).any(|finding| finding.firm) {
+        true => String::new(),
+        false => {
+            format!("If the task needs exactly this, ask the user: {program} request {} --why REASON\n", verdict.id)
+        }
+    }
+}
+
 /// About a command whose writes were kept.
 pub fn after_transaction(verdict: &Verdict) -> String {
     let (id, findings) = (&verdict.id, findings(verdict));
-    let request = match stops(verdict).any(|finding| finding.firm) {
-        true => String::new(),
-        false => format!("  cofferdam request {id} --why REASON   (asks the user for an exception)\n"),
-    };
+    let request = how_to_request(verdict, "cofferdam");
     match verdict.decision {
         Decision::Escalate => format!(
             "cofferdam: held for review ({id}). The command ran, but none of what it wrote has landed.\n{findings}\
              The change is kept, so don't redo it. Tell the user (`cofferdam approve {id}`), and carry on with other work.\n\
-             To see it: cofferdam diff --id {id}\n"
+             To see it: cofferdam diff --id {id}\n{request}"
         ),
         _ => format!(
             "cofferdam: blocked ({id}). The command ran, but nothing landed: the workspace is as it was.\n{findings}\

@@ -11,7 +11,7 @@ use cofferdam_policy::{Credential, CredentialSource, Endpoint, HostPattern};
 use cofferdam_sandbox::Bind;
 use tempfile::TempDir;
 
-use super::desk::{Desk, SOCKET, SOCKET_INSIDE};
+use super::desk::{Desk, PROGRAM_INSIDE, SOCKET, SOCKET_INSIDE};
 use crate::decide::real_path;
 use crate::error::Doing;
 use crate::network::placeholder;
@@ -46,8 +46,7 @@ impl Sandbox<'_> {
         for service in &services {
             renamed.extend(reach(service, options)?);
         }
-        let program = Path::new(SOCKET_INSIDE).with_file_name("cofferdam");
-        let wiring = Wiring { program: &program.to_string_lossy(), takes_shell: false };
+        let wiring = Wiring { program: PROGRAM_INSIDE, takes_shell: false };
         let binds = &mut options.furnishings.binds;
         let mut show = |source: PathBuf, target: PathBuf| binds.push(Bind { source, target, is_writable: false });
         for FileEdit { path, after, .. } in self.workspace.site(harness, Scope::User).edits(Some(wiring))? {
@@ -57,7 +56,7 @@ impl Sandbox<'_> {
             show(files.path().join(name), state.join(name));
         }
         show(files.path().join(SOCKET), SOCKET_INSIDE.into());
-        show(env::current_exe().doing("find this program")?, program.clone());
+        show(env::current_exe().doing("find this program")?, PROGRAM_INSIDE.into());
 
         if harness == Harness::ClaudeCode {
             self.move_claudes_main_file(&state, options)?;

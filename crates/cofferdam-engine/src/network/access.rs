@@ -91,7 +91,7 @@ impl Workspace {
         plan.trust_authorities(&policy.network)?;
         // Such a command could rewrite the settings by which the host's git reaches a remote.
         if options.mode != Mode::WorkspaceWrite {
-            self.plan_relay(&mut plan, &policy.git);
+            self.plan_relay(&mut plan, &choices.added_to(&policy.git));
         }
 
         let mut whole = policy.network.clone();

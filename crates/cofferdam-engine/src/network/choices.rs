@@ -1,10 +1,11 @@
 //! A person's side of the network: allowing and denying hosts, and seeing what was refused.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use cofferdam_egress::Refusal;
 use cofferdam_ledger::Context;
-use cofferdam_policy::{HostChoices, HostPattern, NetworkPolicy};
+use cofferdam_policy::{GitPolicy, HostChoices, HostPattern, NetworkPolicy, Remote};
 use serde::Serialize;
 
 use super::Registry;
@@ -19,6 +20,8 @@ pub struct Listing {
     pub network: NetworkPolicy,
     /// The hosts that are sent a credential.
     pub credentials: Vec<HostPattern>,
+    /// The git remotes that are relayed.
+    pub remotes: BTreeSet<String>,
     /// Latest first.
     pub refused: Vec<Refused>,
 }
@@ -49,6 +52,23 @@ impl Workspace {
         Ok(HostChoices::update(&self.choices_file(), deny)?)
     }
 
+    /// For this repository and its worktrees, from the next command on.
+    pub fn allow_remote(&self, remote: Remote) -> Result<()> {
+        Ok(HostChoices::update(&self.choices_file(), |choices| choices.remotes.extend([remote]))?)
+    }
+
+    pub fn deny_remote(&self, remote: &Remote) -> Result<()> {
+        if self.policy()?.git.remotes.contains(remote.name()) {
+            let reason = format!("{} stays open: a policy file lists it under [git]", remote.name());
+            return Err(EngineError::Refused(reason));
+        }
+        Ok(HostChoices::update(&self.choices_file(), |choices| choices.remotes.retain(|known| known != remote))?)
+    }
+
+    pub(crate) fn git_in_force(&self) -> Result<GitPolicy> {
+        Ok(HostChoices::load(&self.choices_file())?.added_to(&self.policy()?.git))
+    }
+
     fn allow(&self, entries: &[HostPattern], are_registries: bool) -> Result<()> {
         let allow = |choices: &mut HostChoices| {
             entries.iter().for_each(|entry| choices.allow(entry.clone()));
@@ -77,7 +97,8 @@ impl Workspace {
         refusals.extend(self.ledger()?.latest_refusals::<Refusal>(10 * MOST_LISTED_REFUSALS)?);
         let mut refused = still_refused(refusals, &network);
         refused.truncate(MOST_LISTED_REFUSALS);
-        Ok(Listing { network, credentials: credentials.chain(choices.registries).collect(), refused })
+        let remotes = self.git_in_force()?.remotes;
+        Ok(Listing { network, credentials: credentials.chain(choices.registries).collect(), remotes, refused })
     }
 
     /// Records what a command was refused, and returns it in words.

@@ -17,7 +17,7 @@ mod relay;
 
 pub(crate) use access::{Access, Plan, placeholder};
 pub use choices::{Listing, Refused};
-pub use cofferdam_policy::HostPattern;
+pub use cofferdam_policy::{HostPattern, Remote};
 pub(crate) use gateway::Gateway;
 pub use proxy::{PROXY_COMMAND, serve_proxy};
 pub use registries::Registry;

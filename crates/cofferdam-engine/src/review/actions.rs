@@ -1,9 +1,10 @@
 //! Escalations about what is only proposed. An approval lets that exact action pass, once.
 
 use cofferdam_core::{ChangeSet, Proposed, Verdict};
-use cofferdam_ledger::{Context, Place};
+use cofferdam_ledger::{Answer, Context, Place};
 use serde::Serialize;
 
+use super::Reviewer;
 use super::approval::has_seen_all;
 use super::exhibit::{Exhibit, fingerprint};
 use super::referral::ways_to_a_person;
@@ -42,6 +43,17 @@ impl Workspace {
             ..Exhibit::default()
         };
         self.escalate(verdict, Place::Action, subject, &exhibit, context.clone())
+    }
+
+    /// The person agreed in the harness's own prompt and the action has run, so no pass is left over.
+    pub(crate) fn approve_what_ran(&self, id: &str, reviewer: &Reviewer) -> Result<()> {
+        let ledger = self.ledger()?;
+        if let Some(escalation) = ledger.escalation(id)?
+            && ledger.rule(&reviewer.ruling(&escalation, Answer::Approved))?
+        {
+            ledger.take_pass(&escalation.subject, |approved| approved.id == escalation.id)?;
+        }
+        Ok(())
     }
 }
 

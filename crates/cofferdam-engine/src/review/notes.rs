@@ -35,6 +35,10 @@ impl Workspace {
         Ok(document::write(&self.notes_folder().join(format!("{id}.json")), &note)?)
     }
 
+    pub(crate) fn withdraw_note(&self, id: &str) {
+        let _ = fs::remove_file(self.notes_folder().join(format!("{id}.json")));
+    }
+
     /// Each note is handed out once.
     pub(crate) fn take_notes(&self, reader: &Context) -> Vec<String> {
         let take = |name: String| {

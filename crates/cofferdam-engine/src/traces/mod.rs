@@ -13,7 +13,8 @@ pub use cofferdam_ledger::{Event, Filter, Soundness, now};
 
 pub use self::blame::{Blame, Origin};
 pub use self::log::{Tone, Trace};
-pub use self::receipt::{Exception, Receipt};
+pub(crate) use self::receipt::USUAL_BASES;
+pub use self::receipt::{Dependency, Exception, Receipt};
 pub use self::retention::Pruned;
 pub use self::stats::{Attention, Figure, RuleStats, Share, Stats, Tally};
 pub use self::time::{ago, milliseconds, span, timestamp};

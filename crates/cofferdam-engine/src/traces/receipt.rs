@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
 
-use cofferdam_core::{ChangeSet, Finding, RepoPath, Verdict};
+use cofferdam_core::{Change, ChangeSet, Entry, Finding, RepoPath, Verdict};
 use cofferdam_ledger::{Answer, Escalation, Event, Filter};
 use serde::Serialize;
 
 use super::timestamp;
 use crate::{EngineError, Result, Sandbox, Workspace};
 
-const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+pub(crate) const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 
 #[derive(Debug, Serialize)]
 pub struct Receipt {
@@ -22,11 +22,21 @@ pub struct Receipt {
     pub files: u64,
     /// Given now, on the working tree against the merge base. It knows nothing of approvals.
     pub verdict: Verdict,
+    /// The rules' commands that passed on this exact tree.
+    pub passed: BTreeSet<String>,
+    pub dependencies: Vec<Dependency>,
     pub exceptions: Vec<Exception>,
     /// The findings that no exception is about.
     pub unapproved: Vec<Finding>,
     /// Since the time of the merge base, by any sandbox of this workspace.
     pub hosts: BTreeSet<String>,
+}
+
+/// A third-party package that a manifest has gained.
+#[derive(Debug, Serialize)]
+pub struct Dependency {
+    pub name: String,
+    pub manifest: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -66,7 +76,7 @@ impl Workspace {
         };
         let seconds = self.git_line(&["show", "--no-patch", "--format=%ct", &merge_base]);
         let since = seconds.and_then(|seconds| seconds.parse::<i64>().ok()).unwrap_or_default() * 1000;
-        let judged = self.check_since(&base, crate::CheckOptions::default())?;
+        let judged = self.judge_since(&base, crate::CheckOptions::default())?;
         let exceptions = self.exceptions(&judged.set, since)?;
         let is_excepted = |finding: &&Finding| {
             let subject = finding.path.as_ref().map(RepoPath::to_string);
@@ -87,11 +97,35 @@ impl Workspace {
                 .filter_map(|it| it.part::<Vec<String>>("/hosts"))
                 .flatten()
                 .collect(),
+            passed: self.commands_that_passed()?,
+            dependencies: self.new_dependencies(&judged.set)?,
             verdict: judged.verdict,
             exceptions,
             base,
             merge_base,
         })
+    }
+
+    /// What a deleted manifest had is not new, since that one may only have moved.
+    fn new_dependencies(&self, branch: &ChangeSet) -> Result<Vec<Dependency>> {
+        let (mut added, mut moved) = (Vec::new(), HashSet::new());
+        for Change { path, before, after, .. } in &branch.changes {
+            let Some(ecosystem) = cofferdam_gate::ecosystem_of(path) else { continue };
+            let names = |entry: &Option<Entry>| -> Result<BTreeSet<String>> {
+                let Some(Entry::File { digest, .. }) = entry else { return Ok(BTreeSet::new()) };
+                let manifest = ecosystem.read(&path.to_str_lossy(), &cofferdam_code::decode(&self.store.read(digest)?));
+                Ok(manifest.unwrap_or_default().dependencies)
+            };
+            let old = names(before)?;
+            added.extend(names(after)?.difference(&old).map(|name| ((ecosystem, name.clone()), path)));
+            moved.extend(old.into_iter().filter(|_| after.is_none()).map(|name| (ecosystem, name)));
+        }
+        added.retain(|(package, _)| !moved.contains(package));
+        let listed = added.into_iter().map(|((_, name), path)| Dependency {
+            name: cofferdam_gate::redact(&name).into_owned(),
+            manifest: path.to_string(),
+        });
+        Ok(listed.collect())
     }
 
     /// Those about a file of the branch, however old, since a rebase moves the merge base past them. Those about no

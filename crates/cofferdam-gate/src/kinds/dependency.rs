@@ -119,7 +119,8 @@ impl Dependency<'_> {
     }
 }
 
-fn ecosystem_of(path: &RepoPath) -> Option<Ecosystem> {
+/// `None` unless `path` is one of the project's own manifests.
+pub fn ecosystem_of(path: &RepoPath) -> Option<Ecosystem> {
     Ecosystem::of(&path.to_str_lossy()).filter(|_| !Place::of(path).is_vendored() && !Place::of(path).is_fixture())
 }
 

@@ -19,6 +19,7 @@ use cofferdam_code::{Language, Problem, Symbol};
 use cofferdam_core::{Change, Finding, RepoPath, Trial};
 use cofferdam_policy::{Rule, RuleKind};
 
+pub use self::dependency::ecosystem_of;
 use self::licenses::Licenses;
 use crate::diff::Diff;
 use crate::error::Result;

@@ -65,11 +65,36 @@ pub(super) fn parse_json(path: &Path, text: &str) -> Result<Value> {
 }
 
 fn syntax_tree(path: &Path, text: &str) -> Result<CstRootNode> {
+    if text.starts_with('\u{feff}') {
+        return Err(HarnessError::settings(path, "it starts with a byte order mark; save it as UTF-8 without one"));
+    }
     CstRootNode::parse(text, &ParseOptions::default()).map_err(|cause| HarnessError::settings(path, cause))
+}
+
+/// A harness passes over a file that it can't parse, and with it our hooks. Only Gemini CLI takes comments.
+fn check_dialect(harness: Harness, path: &Path, text: &str) -> Result<()> {
+    let options = ParseOptions {
+        allow_comments: harness == Harness::Gemini,
+        allow_loose_object_property_names: false,
+        allow_trailing_commas: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    let unreadable =
+        |cause| HarnessError::settings(path, format_args!("{harness} would not load hooks from it: {cause}"));
+    jsonc_parser::parse_to_value(text, &options).map(drop).map_err(unreadable)
 }
 
 pub(super) fn rewire(harness: Harness, path: &Path, text: &str, wiring: Option<Wiring<'_>>) -> Result<String> {
     let tree = syntax_tree(path, text)?;
+    if wiring.is_some() {
+        check_dialect(harness, path, text)?;
+    }
     let before = tree.to_serde_value();
     let misshapen = |what: &str| HarnessError::settings(path, format_args!("{what} has an unexpected type"));
     let root = tree.object_value_or_create().ok_or_else(|| misshapen("its content"))?;

@@ -1,8 +1,9 @@
 //! `[git]`
 
 use std::collections::BTreeSet;
+use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::layer::Layer;
 use crate::values::Glob;
@@ -45,9 +46,24 @@ impl Keys {
     }
 }
 
-#[derive(Deserialize)]
+/// The name of a git remote.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-struct Remote(String);
+pub struct Remote(String);
+
+impl Remote {
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Remote {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        name.to_owned().try_into()
+    }
+}
 
 impl TryFrom<String> for Remote {
     type Error = &'static str;

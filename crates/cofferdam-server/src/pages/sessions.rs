@@ -4,26 +4,26 @@ use axum::extract::Query;
 use axum::response::Response;
 use cofferdam_core::count;
 use cofferdam_engine::traces::{Event, Filter, Tone, Trace, timestamp};
+use cofferdam_engine::{EngineError, Workspace};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::{Frame, Tab, Text, badge, class_of, nothing, when};
 
 const EVENTS_SURVEYED: usize = 2000;
+const MOST_SESSIONS: usize = 50;
 const EVENTS_PER_PAGE: usize = 100;
 
-struct Session<'a> {
-    name: &'a str,
+struct Session {
+    name: String,
     /// Newest first.
-    traces: Vec<&'a Trace>,
+    traces: Vec<Trace>,
 }
 
 pub(super) async fn list(frame: Frame) -> Response {
     frame
         .show(Tab::Sessions, "Sessions", |workspace, frame| {
-            let traces: Vec<Trace> =
-                workspace.log(&Filter::default(), EVENTS_SURVEYED)?.iter().rev().map(Trace::from).collect();
-            let sessions = by_session(&traces);
+            let sessions = recent(workspace)?;
             Ok(html! {
                 div.line.heading { h1 { "Recent sessions" } a href=(frame.link("/timeline")) { "All activity" } }
                 @if sessions.is_empty() {
@@ -36,19 +36,25 @@ pub(super) async fn list(frame: Frame) -> Response {
         .await
 }
 
-fn by_session(traces: &[Trace]) -> Vec<Session<'_>> {
-    let mut sessions: Vec<Session<'_>> = Vec::new();
-    for trace in traces {
-        let Some(name) = trace.context.session_or_sandbox() else { continue };
-        match sessions.iter_mut().find(|session| session.name == name) {
-            Some(session) => session.traces.push(trace),
-            None => sessions.push(Session { name, traces: vec![trace] }),
+/// Each is read as its timeline reads it, since a request or a ruling is filed under a session that it doesn't name.
+fn recent(workspace: &Workspace) -> Result<Vec<Session>, EngineError> {
+    let traces = |filter: &Filter| -> Result<Vec<Trace>, EngineError> {
+        Ok(workspace.log(filter, EVENTS_SURVEYED)?.iter().rev().map(Trace::from).collect())
+    };
+    let mut sessions: Vec<Session> = Vec::new();
+    for trace in traces(&Filter::default())? {
+        if let Some(name) = trace.context.session_or_sandbox()
+            && sessions.len() < MOST_SESSIONS
+            && sessions.iter().all(|session| session.name != name)
+        {
+            let traces = traces(&Filter { session: Some(name.to_owned()), ..Filter::default() })?;
+            sessions.push(Session { name: name.to_owned(), traces });
         }
     }
-    sessions
+    Ok(sessions)
 }
 
-fn row(Session { name, traces }: &Session<'_>, frame: &Frame) -> Markup {
+fn row(Session { name, traces }: &Session, frame: &Frame) -> Markup {
     let tallies = [("landed", Tone::Good), ("held", Tone::Held), ("blocked", Tone::Bad)]
         .map(|(word, tone)| (traces.iter().filter(|trace| trace.word == word).count(), word, tone));
     let about = traces.iter().find_map(|trace| trace.context.prompt.as_ref());
@@ -64,7 +70,7 @@ fn row(Session { name, traces }: &Session<'_>, frame: &Frame) -> Markup {
             }
             div.aside.quiet {
                 @if let Some(latest) = traces.first() { (when(latest.at)) }
-                div { (count(traces.len() as u64, "event")) }
+                div { @if traces.len() == EVENTS_SURVEYED { "the last " } (count(traces.len() as u64, "event")) }
             }
         }
     }

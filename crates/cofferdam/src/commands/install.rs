@@ -18,7 +18,7 @@ pub struct Args {
     /// In the machine's managed settings, for all its users. Needs root
     #[arg(long, conflicts_with = "project")]
     managed: bool,
-    /// Go ahead without asking, and accept the hosts that are offered
+    /// Go ahead without asking, and accept the hosts and the git remote that are offered
     #[arg(long)]
     yes: bool,
     #[command(flatten)]
@@ -110,13 +110,12 @@ fn offer_hosts(workspace: &Workspace, yes: bool) -> Result<Vec<String>> {
 }
 
 fn offer_origin(workspace: &Workspace, yes: bool) -> Result<()> {
-    let Some(relaying) = workspace.plan_relaying_origin()? else { return Ok(()) };
-    output::tell("Commands can fetch from and push to `origin`, in any repository, with your keys kept outside:\n");
-    output::tell(&relaying.edits.iter().map(difference).collect::<String>());
+    let Some(origin) = workspace.remote_to_offer()? else { return Ok(()) };
+    output::tell("Commands can fetch from and push to this repository's `origin`, with your keys kept outside.\n");
     if yes || output::ask("Allow that?")?.unwrap_or(false) {
-        return Ok(relaying.carry_out()?);
+        return Ok(workspace.allow_remote(origin)?);
     }
-    output::tell("Left closed. Add those lines to open it.\n");
+    output::tell("Left closed. `cofferdam network allow --remote origin` opens it.\n");
     Ok(())
 }
 

@@ -3,7 +3,7 @@ use std::fmt::Display;
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use cofferdam_engine::Workspace;
-use cofferdam_engine::network::{HostPattern, Listing, Registry};
+use cofferdam_engine::network::{HostPattern, Listing, Registry, Remote};
 use serde_json::json;
 
 use crate::{output, status};
@@ -22,11 +22,14 @@ enum Command {
     /// Let this repository's sandboxes reach hosts, from now on
     Allow {
         /// Such as api.example.com, *.example.com:8443 or localhost:5432. With no port: 80 and 443
-        #[arg(value_name = "HOST", required_unless_present = "registries")]
+        #[arg(value_name = "HOST", required_unless_present_any = ["registries", "remote"])]
         hosts: Vec<HostPattern>,
         /// Propose the package registries that this project uses
         #[arg(long)]
         registries: bool,
+        /// Relay fetches from and pushes to this git remote, with your keys kept outside
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["hosts", "registries"])]
+        remote: Option<Remote>,
         /// Accept the proposal without asking
         #[arg(long)]
         yes: bool,
@@ -34,8 +37,11 @@ enum Command {
     /// Close hosts, whatever allows them
     Deny {
         /// With no port: every port
-        #[arg(value_name = "HOST", required = true)]
+        #[arg(value_name = "HOST", required_unless_present = "remote")]
         hosts: Vec<HostPattern>,
+        /// Stop relaying this git remote
+        #[arg(long, value_name = "NAME", conflicts_with = "hosts")]
+        remote: Option<Remote>,
     },
     /// Show what is open, and what was refused lately
     List,
@@ -44,16 +50,24 @@ enum Command {
 pub fn run(args: Args) -> Result<u8> {
     let workspace = super::workspace()?;
     let (done, hosts) = match args.command {
-        Command::Allow { mut hosts, registries, yes } => {
+        Command::Allow { remote: Some(remote), .. } => {
+            workspace.allow_remote(remote.clone())?;
+            ("allowed", vec![remote.name().to_owned()])
+        }
+        Command::Deny { remote: Some(remote), .. } => {
+            workspace.deny_remote(&remote)?;
+            ("denied", vec![remote.name().to_owned()])
+        }
+        Command::Allow { mut hosts, registries, yes, .. } => {
             let registries = if registries { accepted_registries(&workspace, yes)? } else { Vec::new() };
             workspace.allow_hosts(&hosts)?;
             workspace.allow_registries(&registries)?;
             hosts.extend(registries.into_iter().map(|registry| registry.host));
-            ("allowed", hosts)
+            ("allowed", hosts.iter().map(ToString::to_string).collect())
         }
-        Command::Deny { hosts } => {
+        Command::Deny { hosts, .. } => {
             workspace.deny_hosts(&hosts)?;
-            ("denied", hosts)
+            ("denied", hosts.iter().map(ToString::to_string).collect())
         }
         Command::List => {
             let listing = workspace.network()?;
@@ -98,7 +112,7 @@ fn accepted_registries(workspace: &Workspace, yes: bool) -> Result<Vec<Registry>
     }
 }
 
-fn describe(Listing { network, credentials, refused }: &Listing) -> String {
+fn describe(Listing { network, credentials, remotes, refused }: &Listing) -> String {
     let routes = network.routes.iter().map(|(from, to)| format!("{from} -> {to}"));
     let sections = [
         rows("allow", &network.allow),
@@ -109,6 +123,7 @@ fn describe(Listing { network, credentials, refused }: &Listing) -> String {
         rows("route", routes),
         rows("proxy", network.upstream_proxy.iter().filter(|url| !url.is_empty())),
         rows("credential", credentials),
+        rows("git remote", remotes),
     ];
     let mut text = sections.concat();
     if text.is_empty() {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cofferdam_core::{count, printable};
-use cofferdam_engine::review::{Approved, Dossier, Escalation, Place, Reviewer, Widening};
-use cofferdam_engine::{EngineError, Workspace};
+use cofferdam_engine::review::{Approved, Dossier, Escalation, Place, Reviewer, State, Widening};
+use cofferdam_engine::{EngineError, Workspace, harness};
+use serde_json::json;
 
 use super::{current_folder, staged, workspace};
 use crate::args::Format;
@@ -167,11 +168,15 @@ fn tell_rejected(escalation: &Escalation, format: Format) -> Result<()> {
 }
 
 pub fn request(args: &RequestArgs) -> Result<u8> {
-    let escalation = workspace()?.request(&args.id, &args.why)?;
+    let escalation = if harness::is_wrapped() {
+        json!({ "id": harness::request_from_inside(&args.id, &args.why)?, "state": State::Waiting })
+    } else {
+        serde_json::to_value(workspace()?.request(&args.id, &args.why)?)?
+    };
     if args.format.json {
         output::json(&escalation)?;
     } else {
-        let id = &escalation.id;
+        let id = escalation["id"].as_str().unwrap_or(&args.id);
         output::print(&format!("{id} waits for a person (`cofferdam review`). Carry on with other work meanwhile\n"))?;
     }
     Ok(status::OK)

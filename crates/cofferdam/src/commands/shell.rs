@@ -57,12 +57,19 @@ pub fn run_for_claude_code(text: &str) -> Result<u8> {
 
 fn transact(harness: Harness, session: &str, command: &AgentCommand<'_>) -> Result<u8> {
     let folder = super::current_folder()?;
-    match Session::open(harness, session, &folder)?.run(command, folder)? {
+    match Session::open(harness, session, &folder)?.run(command, folder.clone())? {
         Ran::Command(report) => {
             run::tell(&report, "the shell", None, harness::after_transaction);
             Ok(run::exit_status(&report))
         }
-        Ran::Query { workspace, words } => {
+        Ran::Said(text) => Ok(output::print(&text).map(|()| crate::status::OK)?),
+        Ran::Query { workspace, mut words } => {
+            // It runs at the workspace's top, and the agent's path starts where the agent is.
+            if words.iter().find(|word| *word != "--json").is_some_and(|word| word == "rules")
+                && let Some(path) = words.iter_mut().rfind(|word| *word != "--json")
+            {
+                *path = folder.join(&path).to_string_lossy().into_owned();
+            }
             let mut own = Command::new("/proc/self/exe");
             own.arg0("cofferdam").args(words).current_dir(workspace);
             replace_process(own.env("COFFERDAM_PAGER", "").env_remove(PREFIX_VARIABLE))

@@ -1,7 +1,7 @@
 //! A receipt as Markdown. Whatever an agent may have written goes in a code span, where it can't link or mention.
 
 use cofferdam_core::{Finding, count, printable};
-use cofferdam_engine::traces::{Exception, Receipt};
+use cofferdam_engine::traces::{Dependency, Exception, Receipt};
 
 pub fn markdown(receipt: &Receipt) -> String {
     let Receipt { base, merge_base, head, files, verdict, .. } = receipt;
@@ -14,9 +14,10 @@ pub fn markdown(receipt: &Receipt) -> String {
     let rules: Vec<String> = verdict.satisfied.iter().map(|rule| code(rule)).collect();
     let passed = (!rules.is_empty()).then(|| format!("Rules: {}", rules.join(", ")));
     let sections = [
-        section("Passed on this exact tree", passed),
+        section("Passed on this exact tree", receipt.passed.iter().map(|command| code(command)).chain(passed)),
         section("Objections with no approval", receipt.unapproved.iter().map(objection)),
         section("Exceptions", receipt.exceptions.iter().map(exception)),
+        section("New dependencies", receipt.dependencies.iter().map(dependency)),
         section("Hosts contacted", receipt.hosts.iter().map(|host| code(host))),
     ];
     heading + &sections.concat()
@@ -25,6 +26,10 @@ pub fn markdown(receipt: &Receipt) -> String {
 fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {
     let list: String = items.into_iter().map(|item| format!("- {item}\n")).collect();
     format!("\n### {title}\n\n{}", if list.is_empty() { "None.\n" } else { &list })
+}
+
+fn dependency(Dependency { name, manifest }: &Dependency) -> String {
+    format!("{} in {}", code(name), code(manifest))
 }
 
 fn objection(finding: &Finding) -> String {

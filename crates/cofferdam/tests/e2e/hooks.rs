@@ -6,13 +6,13 @@ use crate::support::{BLOCKED, BREAK_CART, CART, Done, HELD, Shop, program};
 
 const HARNESSES: [&str; 4] = ["claude-code", "codex", "openhands", "gemini"];
 
-struct Hooked {
-    shop: Shop,
+pub struct Hooked {
+    pub shop: Shop,
     harness: &'static str,
 }
 
 impl Hooked {
-    fn new(harness: &'static str) -> Self {
+    pub fn new(harness: &'static str) -> Self {
         Self { shop: Shop::new(), harness }
     }
 
@@ -22,7 +22,7 @@ impl Hooked {
     }
 
     /// `event` is Claude Code's name for it.
-    fn send(&self, event: &str, mut fields: Value) -> Done {
+    pub fn send(&self, event: &str, mut fields: Value) -> Done {
         let event = match (self.harness, event) {
             ("gemini", "PreToolUse") => "BeforeTool",
             ("gemini", "PostToolUse") => "AfterTool",
@@ -52,7 +52,7 @@ impl Hooked {
         }
     }
 
-    fn shell(&self, command: &str) -> Done {
+    pub fn shell(&self, command: &str) -> Done {
         self.call(self.shell_tool(), json!({ "command": command }))
     }
 
@@ -75,7 +75,7 @@ impl Hooked {
 
     /// The reason, if the reply is a denial in this harness's dialect and no other.
     #[track_caller]
-    fn denial(&self, done: Done) -> String {
+    pub fn denial(&self, done: Done) -> String {
         let reply = done.ends_with(0).json();
         let reason = reply["reason"].as_str().or(reply["hookSpecificOutput"]["permissionDecisionReason"].as_str());
         let expected = match self.harness {
@@ -88,7 +88,7 @@ impl Hooked {
     }
 
     /// Runs a command as the harness would after its hook.
-    fn run(&self, command: &str) -> Done {
+    pub fn run(&self, command: &str) -> Done {
         if self.harness != "claude-code" {
             let reply = &self.shell(command).json()["hookSpecificOutput"];
             return self
@@ -107,7 +107,7 @@ impl Drop for Hooked {
     }
 }
 
-fn id_in(message: &str) -> &str {
+pub fn id_in(message: &str) -> &str {
     message.split(['(', ')']).nth(1).unwrap()
 }
 
@@ -301,4 +301,38 @@ fn the_agent_is_held_back_once_for_what_its_work_still_needs() {
     agent.shop.host(BREAK_CART);
     assert_eq!(agent.send("Stop", json!({})).says("[syntax] src/cart.py:1").json()["decision"], "deny");
     assert_eq!(agent.send("Stop", json!({})).ok(), "");
+}
+
+#[test]
+fn the_agent_is_reminded_of_tests_until_they_have_passed_on_its_tree() {
+    let (agent, test) = (Hooked::new("codex"), "grep -q Shop README.md");
+    agent.shop.user_policy(&format!("[[rule]]\nid = 'tests'\nkind = 'evidence'\ncommand = '{test}'"));
+    agent.run("echo one >> notes.txt").ok();
+    agent.send("Stop", json!({})).says(&format!("`{test}` must pass"));
+    agent.run("echo two >> notes.txt").ok();
+    agent.run(test).ok();
+    assert_eq!(agent.send("Stop", json!({})).ok(), "");
+    agent.run("git switch -qc work; echo three >> notes.txt; git commit -qam notes").ok();
+    agent.send("Stop", json!({})).says("must pass");
+}
+
+#[test]
+fn a_reviewers_note_goes_with_an_answer_that_the_model_reads() {
+    for agent in HARNESSES.map(Hooked::new) {
+        let refusal = agent.denial(agent.edit_cart("def total(items):", "def total(items:"));
+        agent.shop.cofferdam(&["reject", id_in(&refusal), "--note", "Keep the bracket"]).ok();
+        assert!(!agent.shell("ls").ok().contains("Keep the bracket"));
+        let call = json!({ "tool_name": agent.shell_tool(), "tool_input": { "command": "ls" } });
+        let (after, at_stop) = (agent.send("PostToolUse", call), agent.send("Stop", json!({})));
+        if agent.harness == "openhands" { at_stop } else { after }.says("Keep the bracket");
+    }
+}
+
+#[test]
+fn rules_for_a_path_go_by_the_shells_folder() {
+    let agent = Hooked::new("codex");
+    agent.shop.user_policy("[[rule]]\nid = 'frozen'\nkind = 'protected-paths'\npaths = ['src/**']");
+    let reply = agent.shell("cofferdam rules for cart.py").json();
+    let command = reply["hookSpecificOutput"]["updatedInput"]["command"].as_str().unwrap();
+    agent.shop.shell(&format!("cd src; {command}")).says("frozen");
 }

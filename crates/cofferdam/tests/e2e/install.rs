@@ -20,12 +20,13 @@ fn settings(shop: &Shop, path: &str) -> Value {
 fn installing_twice_changes_nothing_more_and_uninstalling_restores_every_byte() {
     let shop = Shop::new();
     for (harness, path) in SETTINGS.map(|(harness, path)| (harness, format!("../{path}"))) {
-        shop.write(&path, OWN);
+        let comment = if harness == "gemini" { "// mine" } else { "" };
+        shop.write(&path, OWN.replace("// mine", comment));
         let folder = shop.path(&path).with_file_name("");
         let before = tree_of(&folder);
         shop.cofferdam(&["install", harness]).ends_with(0).says(&format!("hook {harness}"));
         let once = tree_of(&folder);
-        assert!(["// mine", "my-hook", "cofferdam"].iter().all(|text| shop.read(&path).contains(text)));
+        assert!([comment, "\t\"z\": 1", "my-hook", "cofferdam"].iter().all(|text| shop.read(&path).contains(text)));
         shop.cofferdam(&["install", harness]).ends_with(0).says("already installed");
         assert_eq!(tree_of(&folder), once);
         shop.cofferdam(&["uninstall", harness]).ok();
@@ -102,10 +103,10 @@ fn registries_and_the_remote_are_offered_and_declined_without_a_person() {
     shop.write("package.json", "{}");
     shop.write(".npmrc", "registry=https://npm.example.test/\n");
     assert_eq!(shop.cofferdam(&["install", "codex", "--json"]).says("npm.example.test").json()["allowed"], json!([]));
-    assert!(!shop.exists("../.config/cofferdam/policy.toml"));
+    assert!(!shop.host("cofferdam network list").contains("origin"));
     shop.cofferdam(&["install", "codex", "--yes"]).ok();
-    assert_eq!(shop.read("../.config/cofferdam/policy.toml"), "[git]\nremotes = [\"origin\"]\n");
-    shop.cofferdam(&["network", "list"]).says("allow      npm.example.test");
+    shop.cofferdam(&["network", "list"]).says("allow      npm.example.test").says("git remote origin");
+    assert!(!shop.host("git init -q ../other; cd ../other; cofferdam network list").contains("origin"));
 }
 
 #[test]
@@ -147,4 +148,22 @@ fn a_wrapped_harness_has_private_state_and_settings_that_it_cannot_change() {
     claude(&shop, "cd ~/.claude; echo > settings.json || rm settings.json || grep -c 'hook claude-code' settings.json")
         .says("6");
     claude(&shop, "cofferdam trust --yes").ends_with(2);
+}
+
+#[test]
+fn settings_that_the_harness_would_pass_over_are_not_taken_for_an_installation() {
+    let shop = Shop::new();
+    for (harness, path) in SETTINGS.map(|(harness, path)| (harness, format!("../{path}"))) {
+        let comment = (harness != "gemini").then_some(("{} // mine", "Comments"));
+        for (text, cause) in [("{\"a\": 1,}", "Trailing"), ("\u{feff}{}", "byte order mark")].into_iter().chain(comment)
+        {
+            shop.write(&path, text);
+            shop.cofferdam(&["install", harness]).ends_with(2).says(cause);
+            assert_eq!(shop.read(&path), text);
+        }
+        shop.write(&path, "{}");
+    }
+    shop.host("cofferdam install claude-code; echo '// mine' >> ../.claude/settings.json");
+    shop.cofferdam(&["doctor"]).ends_with(2).says("Claude Code would not load hooks from it");
+    shop.cofferdam(&["uninstall", "claude-code"]).ok();
 }

@@ -4,6 +4,7 @@
 mod actions;
 mod bad_input;
 mod confinement;
+mod consent;
 mod crashes;
 mod git;
 mod hooks;

@@ -116,3 +116,52 @@ fn a_receipt_lists_the_hosts_that_were_reached_and_not_those_refused() {
     assert_eq!(shop.cofferdam(&["receipt", "--json"]).json()["hosts"], json!(["api.test:80"]));
     hang_up.join().unwrap();
 }
+
+#[test]
+fn only_a_handover_that_needed_tests_counts_for_them() {
+    let shop = Shop::new();
+    shop.user_policy("[[rule]]\nid = 'tests'\nkind = 'evidence'\npaths = ['src/**']\ncommand = 'test -e src/tax.py'");
+    shop.stage("echo more >> README.md").ok();
+    shop.cofferdam(&["apply"]).ok();
+    assert_eq!(share(&shop.stats()["handovers_with_passing_tests"]), (0, 0));
+    shop.stage("touch src/tax.py").ok();
+    shop.cofferdam(&["apply"]).ends_with(1);
+    shop.cofferdam(&["apply", "--run-evidence"]).ok();
+    shop.cofferdam(&["check", "--base", "HEAD"]).ok();
+    shop.cofferdam(&["receipt"]).ok();
+    assert_eq!(share(&shop.stats()["handovers_with_passing_tests"]), (2, 3));
+}
+
+#[test]
+fn a_block_is_resolved_alone_only_by_the_agents_own_later_work() {
+    let shop = Shop::new();
+    let decide = |action: Value| shop.shell(&format!("echo '{action}' | cofferdam decide"));
+    let resolved = || share(&shop.stats()["blocks_resolved_alone"]);
+    shop.id_of(BREAK_CART, BLOCKED);
+    shop.cofferdam(&["approve", &shop.id_of("echo '(' > src/cart.py", BLOCKED)]).ok();
+    shop.cofferdam(&["undo"]).ok();
+    assert_eq!(resolved(), (0, 2));
+    shop.user_policy("[permissions]\ndeny = ['Bash(make ship)']");
+    decide(json!({ "kind": "shell", "command": "make ship", "session": "s1" })).ends_with(1);
+    assert_eq!(resolved(), (0, 3));
+    let diff = shop.host("echo '# Cart' >> src/cart.py; echo more >> README.md; git diff; git checkout -q .");
+    decide(json!({ "kind": "patch", "diff": diff, "session": "s1" })).ok();
+    assert_eq!(resolved(), (2, 3));
+}
+
+#[test]
+fn a_receipt_lists_new_dependencies_and_the_commands_that_passed_on_this_tree() {
+    let shop = Shop::new();
+    shop.user_policy("[[rule]]\nid = 'tests'\nkind = 'evidence'\ncommand = 'test -e package.json'");
+    shop.write("package.json", r#"{"dependencies": {"old": "1"}}"#);
+    shop.write("requirements.txt", "flask\n");
+    shop.host("git add -A; git commit -qm packages; git switch -qc work; git mv requirements.txt src/");
+    shop.write("package.json", r#"{"dependencies": {"old": "2", "left-pad": "1", "own": "file:own"}}"#);
+    let receipt = || shop.cofferdam(&["receipt", "--json"]).json();
+    assert_eq!(receipt()["dependencies"], json!([{ "name": "left-pad", "manifest": "package.json" }]));
+    assert_eq!(receipt()["passed"], json!([]));
+    shop.transact("test -e package.json").ok();
+    shop.cofferdam(&["receipt"]).says("- `test -e package.json`\n").says("`left-pad` in `package.json`");
+    shop.write("README.md", "# Later\n");
+    assert_eq!(receipt()["passed"], json!([]));
+}

@@ -80,3 +80,15 @@ fn a_conflict_and_a_second_ruling_are_explained() {
     assert!(late.status == 409 && late.body.contains("Not now"));
     assert_eq!(served.as_reviewer("GET /escalations/nothing", &[], "").status, 404);
 }
+
+#[test]
+fn a_session_counts_as_many_events_as_its_timeline_has() {
+    let shop = Shop::new();
+    let id = shop.id_of(BREAK_CART, BLOCKED);
+    shop.cofferdam(&["request", &id, "--why", "A fixture"]).ok();
+    shop.cofferdam(&["reject", &id]).ok();
+    let served = shop.serve();
+    let page = |path: &str| served.as_reviewer(&format!("GET {path}"), &[], "").body;
+    assert_eq!(page("/timeline?session=default").matches("<li class=\"step").count(), 3);
+    assert!(page("/sessions").contains(">3 events<"));
+}

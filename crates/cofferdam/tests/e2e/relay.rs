@@ -126,3 +126,33 @@ fn a_handover_rule_holds_for_the_whole_branch() {
         .says("1.up needs 1.down");
     shop.transact("echo a > 1.down; git add -A; git commit -qm down; git push origin work").ok();
 }
+
+#[test]
+fn a_remote_can_be_opened_and_closed_by_command() {
+    let shop = shop_with_remote("");
+    shop.cofferdam(&["network", "deny", "--remote", "origin"]).ends_with(2).says("a policy file lists it");
+    shop.user_policy("[sandbox]\nhide = ['~/hidden']");
+    shop.cofferdam(&["network", "allow", "--remote", "a\"]b"]).ends_with(2).says("the name of a remote");
+    shop.cofferdam(&["network", "allow", "--remote", "origin"]).ok();
+    shop.transact("git fetch").ok();
+    shop.cofferdam(&["network", "deny", "--remote", "origin"]).ok();
+    shop.transact("git fetch").ends_with(128);
+}
+
+#[test]
+fn a_push_and_a_pull_request_each_count_as_one_handover() {
+    let shop = shop_with_remote("[[rule]]\nid = 'tests'\nkind = 'evidence'\ncommand = 'grep -q more README.md'");
+    let decide = |command: &str| {
+        shop.shell(&format!(r#"echo '{{"kind": "shell", "command": "{command}"}}' | cofferdam decide"#))
+    };
+    shop.host("git switch -qc work; echo more >> README.md; git commit -qam more");
+    decide("git push origin work").ends_with(1);
+    shop.transact("git push origin work").ends_with(1);
+    shop.transact("grep -q more README.md").ok();
+    decide("git push origin work").ok();
+    shop.transact("git push origin work").ok();
+    decide("gh pr create --fill").ok();
+    let stats = shop.cofferdam(&["stats", "--json"]).json();
+    let figures = ["handovers_with_passing_tests", "blocks_resolved_alone"].map(|name| &stats[name]);
+    assert_eq!(figures.map(|it| format!("{}/{}", it["part"], it["whole"])), ["2/4", "2/2"]);
+}

@@ -5,5 +5,6 @@ mod agent;
 mod claude_code;
 mod every_harness;
 mod own_rules;
+mod requests;
 #[path = "../e2e/support.rs"]
 mod support;

@@ -70,7 +70,7 @@ impl Workspace {
     }
 
     fn prepare_answer(&self, request: &str, client: &File) -> Result<Answer<'_>> {
-        let policy = &self.policy()?.git;
+        let policy = self.git_in_force()?;
         match request.split_once(' ').and_then(|(service, remote)| Some((Service::named(service)?, remote))) {
             Some((service, remote)) if policy.remotes.contains(remote) => {
                 let mirror = Mirror::of(self, remote, service)?;

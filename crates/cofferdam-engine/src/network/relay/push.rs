@@ -8,7 +8,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use cofferdam_core::{Action, ChangeSet, Decision, Finding, GitChanges, RefMove, RepoPath, Verdict};
-use cofferdam_gate::{Globs, Occasion};
+use cofferdam_gate::{Globs, Judgement, Occasion};
+use cofferdam_ledger::Context;
 use cofferdam_policy::{Enforcement, Policy};
 use cofferdam_stage::Tree;
 use cofferdam_stage::git::{Pushed, Repository, Revisions};
@@ -28,15 +29,16 @@ impl Workspace {
     /// `updates` is the hook's input. The remote has the push if the verdict allows it.
     pub fn relay_push(&self, remote: &str, updates: &str) -> Result<Verdict> {
         let moves = updates.lines().map(parse_update).collect::<Result<Vec<_>>>()?;
-        let verdict = self.judge_push(remote, &moves)?;
-        self.record(&verdict, None, None)?;
+        let context = Context { handover: true, ..self.context(None, None) };
+        let verdict = self.judge_push(remote, &moves, &context)?;
+        self.ledger()?.record_verdict(&verdict, &context)?;
         if verdict.allows() {
             self.pass_on(remote, &moves)?;
         }
         Ok(verdict)
     }
 
-    fn judge_push(&self, remote: &str, moves: &[RefMove]) -> Result<Verdict> {
+    fn judge_push(&self, remote: &str, moves: &[RefMove], context: &Context) -> Result<Verdict> {
         let objects = quarantine_and_mirror().doing("open the pushed objects")?;
         let pushed = Pushed::read(objects.path(), tips(Command::new("git"))?.as_bytes(), moves, &self.store)?;
         let git = GitChanges { refs: moves.to_vec(), commits: pushed.commits, ..GitChanges::default() };
@@ -54,7 +56,10 @@ impl Workspace {
         let mut judged = case.judge(new_id(), &set)?;
         // These are about a branch as a whole, not about the commits that this push adds to it.
         judged.findings.retain(|finding| !waits_for_handover(policy, &finding.rule));
-        judged.findings.extend(self.judge_branches(objects.path(), moves)?);
+        judged.satisfied.retain(|rule| !waits_for_handover(policy, rule));
+        let branches = self.judge_branches(objects.path(), moves)?;
+        judged.findings.extend(branches.findings);
+        judged.satisfied.extend(branches.satisfied);
         judged.satisfied.retain(|rule| judged.findings.iter().all(|finding| finding.rule != *rule));
         let names: Vec<&str> = moves.iter().map(|moved| moved.name.as_str()).collect();
         let summary = cofferdam_gate::redact(&format!("{remote} {}", names.join(" "))).into_owned();
@@ -62,21 +67,21 @@ impl Workspace {
         let mut verdict = Verdict::new(judged.id, Action::new("push", summary), findings);
         verdict.satisfied = judged.satisfied;
         let sight = Sight { action: None, changes: Some(&set) };
-        self.refer_action(&mut verdict, &(remote, &set.git.refs), sight, &self.context(None, None))?;
+        self.refer_action(&mut verdict, &(remote, &set.git.refs), sight, context)?;
         Ok(verdict)
     }
 
     /// Judges each pushed branch against the remote's default branch, if it has one yet.
-    fn judge_branches(&self, objects: &Path, moves: &[RefMove]) -> Result<Vec<Finding>> {
+    fn judge_branches(&self, objects: &Path, moves: &[RefMove]) -> Result<Judgement> {
         let tip = |name: &&str| output(Command::new("git").args(["rev-parse", "--verify", "--quiet", name])).ok();
-        let Some(target) = DEFAULT_BRANCHES.iter().find_map(tip) else { return Ok(Vec::new()) };
+        let Some(target) = DEFAULT_BRANCHES.iter().find_map(tip) else { return Ok(Judgement::default()) };
         let branches = moves.iter().filter(|moved| moved.name.starts_with("refs/heads/"));
-        let mut findings = Vec::new();
+        let mut judgement = Judgement::default();
         for source in branches.filter_map(|moved| moved.after.as_deref()) {
             let revisions = Revisions::of_objects(objects, &self.layout, &self.store)?;
-            findings.extend(self.judge_branch(&revisions, target.trim(), source)?);
+            judgement.include(self.judge_branch(&revisions, target.trim(), source)?);
         }
-        Ok(findings)
+        Ok(judgement)
     }
 
     /// Each lease makes the remote refuse unless the move is exactly the one that was judged.

@@ -7,7 +7,7 @@ mod rules;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 
-use cofferdam_core::{Decision, RepoPath, Verdict};
+use cofferdam_core::{Change, Decision, Finding, RepoPath, Verdict};
 use cofferdam_ledger::{Answer, Context, Escalation, Event, Filter, Landing, State};
 use cofferdam_policy::Policy;
 use serde::Serialize;
@@ -20,6 +20,7 @@ use crate::{Result, Workspace};
 
 /// The kinds of rule that run tests.
 const TESTING: [&str; 2] = ["evidence", "regression-test"];
+const LONGEST_PUSH_MS: i64 = 10 * 60 * 1000;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Stats {
@@ -98,8 +99,13 @@ struct Survey<'a> {
     policy: &'a Policy,
     stats: Stats,
     landings: Vec<Landed>,
-    /// When each path last got a change through.
+    /// When each path, and each session, last got a change through with no person.
     last_written: HashMap<RepoPath, i64>,
+    last_productive: HashMap<String, i64>,
+    /// When each rule last had no objection to a handover.
+    last_satisfied: HashMap<String, i64>,
+    /// When a command that hands over was allowed, until its push reaches the relay.
+    push_underway: Option<i64>,
 }
 
 impl Workspace {
@@ -107,7 +113,15 @@ impl Workspace {
         let (policy, ledger) = (self.policy()?, self.ledger()?);
         let waiting = Waiting { now: self.queue()?.len() as u64, ..Waiting::default() };
         let stats = Stats { since: timestamp(since), by_rule: rules::of(policy), waiting, ..Stats::default() };
-        let mut survey = Survey { policy, stats, landings: Vec::new(), last_written: HashMap::new() };
+        let mut survey = Survey {
+            policy,
+            stats,
+            landings: Vec::new(),
+            last_written: HashMap::new(),
+            last_productive: HashMap::new(),
+            last_satisfied: HashMap::new(),
+            push_underway: None,
+        };
         ledger.forwards(&Filter { since: Some(since), ..Filter::default() }, |event| {
             survey.event(&event);
             ControlFlow::Continue(())
@@ -123,10 +137,21 @@ impl Workspace {
 impl Survey<'_> {
     fn event(&mut self, event: &Event) -> Option<()> {
         match event.kind.as_str() {
-            "verdict" => self.verdict(&event.part("/verdict")?, &event.part("/context")?, event.at),
+            "verdict" => {
+                let (verdict, context): (Verdict, Context) = (event.part("/verdict")?, event.part("/context")?);
+                self.verdict(&verdict, event.at);
+                if context.handover {
+                    self.handover(&verdict, event.at);
+                }
+                if verdict.findings.iter().all(|finding| finding.approved_by.is_none()) {
+                    self.written(&event.part::<Vec<Change>>("/changes")?, &context, event.at);
+                }
+            }
             "landing" => {
                 let landing: Landing = event.part("")?;
-                self.last_written.extend(landing.changes.iter().map(|change| (change.path.clone(), event.at)));
+                if landing.approval.is_none() && landing.undoes.is_empty() {
+                    self.written(&landing.changes, &landing.context, event.at);
+                }
                 self.landings.push(Landed::new(landing, event.at));
             }
             "comment" => self.stats.drift.imported += 1,
@@ -135,23 +160,38 @@ impl Survey<'_> {
         Some(())
     }
 
-    fn verdict(&mut self, verdict: &Verdict, context: &Context, at: i64) {
-        let Self { policy, stats, .. } = self;
+    fn written(&mut self, changes: &[Change], context: &Context, at: i64) {
+        self.last_written.extend(changes.iter().map(|change| (change.path.clone(), at)));
+        self.last_productive.extend(context.session_or_sandbox().map(|session| (session.to_owned(), at)));
+    }
+
+    fn verdict(&mut self, verdict: &Verdict, at: i64) {
+        let stats = &mut self.stats;
         let day = timestamp(at).chars().take_while(|&character| character != 'T').collect();
         let (day, kind) = (stats.by_day.entry(day), stats.by_kind.entry(verdict.action.kind.clone()));
         for tally in [&mut stats.verdicts, day.or_default(), kind.or_default()] {
             tally.add(verdict.decision);
         }
         rules::count_verdict(&mut stats.by_rule, verdict);
-        if verdict.allows() && verdict.action.kind == "write" {
-            self.last_written.insert(verdict.action.summary.as_str().into(), at);
-        }
+    }
 
-        let testing =
-            policy.rules.iter().filter(|rule| rule.kind.as_ref().is_some_and(|kind| TESTING.contains(&kind.name())));
+    fn handover(&mut self, verdict: &Verdict, at: i64) {
+        self.last_satisfied.extend(verdict.satisfied.iter().map(|rule| (rule.clone(), at)));
+        // A push from a harness is judged twice: as a command, and again in the relay.
+        let announced = self.push_underway.take();
+        match verdict.action.kind.as_str() {
+            "push" if announced.is_some_and(|then| at - then < LONGEST_PUSH_MS) => return,
+            "shell" if verdict.allows() => self.push_underway = Some(at),
+            _ => {}
+        }
+        let testing = self
+            .policy
+            .rules
+            .iter()
+            .filter(|rule| rule.kind.as_ref().is_some_and(|kind| TESTING.contains(&kind.name())));
         let has_failed = testing.clone().any(|rule| verdict.findings.iter().any(|finding| finding.rule == rule.id));
-        if context.handover && (has_failed || testing.into_iter().any(|rule| verdict.satisfied.contains(&rule.id))) {
-            stats.handovers_with_passing_tests.add(!has_failed);
+        if has_failed || testing.into_iter().any(|rule| verdict.satisfied.contains(&rule.id)) {
+            self.stats.handovers_with_passing_tests.add(!has_failed);
         }
     }
 
@@ -177,10 +217,19 @@ impl Survey<'_> {
         self.stats.waiting.longest_ms = waits.last().copied();
     }
 
-    /// An agent may repair the change that was kept, or simply make it again.
+    /// An agent may repair the change that was kept, make it again, or do without a command that was refused.
     fn got_past(&self, block: &Escalation) -> bool {
-        let is_rewritten = |path: &RepoPath| self.last_written.get(path).is_some_and(|&at| at >= block.since);
-        block.state == State::Resolved
-            || block.verdict.objections().all(|it| it.path.as_ref().is_some_and(is_rewritten))
+        let is_overcome = |finding: &Finding| {
+            let last = match &finding.path {
+                _ if block.context.handover && self.last_satisfied.get(&finding.rule) >= Some(&block.since) => {
+                    return true;
+                }
+                Some(path) => self.last_written.get(path),
+                None if block.context.handover => None,
+                None => block.context.session_or_sandbox().and_then(|session| self.last_productive.get(session)),
+            };
+            last >= Some(&block.since)
+        };
+        block.state == State::Resolved || block.verdict.objections().all(is_overcome)
     }
 }
