@@ -44,6 +44,17 @@ impl Change {
     pub fn has_content(&self) -> bool {
         [&self.before, &self.after].into_iter().flatten().any(|entry| !entry.is_folder())
     }
+
+    /// `added`, `deleted` or `modified`.
+    pub fn status(&self) -> &'static str {
+        let is_content =
+            |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| entry.is_folder() != self.has_content());
+        match (is_content(&self.before), is_content(&self.after)) {
+            (false, _) => "added",
+            (_, false) => "deleted",
+            _ => "modified",
+        }
+    }
 }
 
 /// A staged change that doesn't merge with what the tree holds now.

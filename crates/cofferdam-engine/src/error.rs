@@ -37,6 +37,13 @@ pub enum EngineError {
     /// An escalation that can't be ruled on any more. The text says what became of it.
     #[error("{0}")]
     Settled(String),
+    #[error("{}: there is no such file or folder in the sandbox", printable(.0))]
+    NoSuchFile(String),
+    /// A path, edit, pattern or patch that can't be used. The text says why.
+    #[error("{0}")]
+    Unfit(String),
+    #[error("the sandbox {0} has expired. What it staged is kept, and a new expiry lets it run again")]
+    Expired(String),
     #[error("there is no landing to undo")]
     NothingToUndo,
     #[error("{0} has been undone already")]
@@ -52,6 +59,29 @@ pub enum EngineError {
         "{cause}\nNothing landed. The change is kept as {id}: see `cofferdam run --amend {id}` and `cofferdam discard --id {id}`"
     )]
     Kept { id: String, cause: Box<EngineError> },
+}
+
+impl EngineError {
+    /// Whether the same request would fail again, because of what it asks for.
+    pub fn is_bad_input(&self) -> bool {
+        use cofferdam_stage::StageError as Stage;
+        use io::ErrorKind::{InvalidFilename, InvalidInput, IsADirectory, NotADirectory};
+        match self {
+            Self::Io { cause, .. } | Self::Stage(Stage::Io { cause, .. }) => {
+                matches!(cause.kind(), InvalidFilename | InvalidInput | IsADirectory | NotADirectory)
+            }
+            Self::Stage(cause) => matches!(
+                cause,
+                Stage::BadPatch(_)
+                    | Stage::UnfitPatch { .. }
+                    | Stage::Outside(_)
+                    | Stage::Hidden(_)
+                    | Stage::Special { .. }
+                    | Stage::TooDeep(_)
+            ),
+            _ => matches!(self, Self::BadName(_) | Self::Unfit(_)),
+        }
+    }
 }
 
 /// Names the step of a failed system call.

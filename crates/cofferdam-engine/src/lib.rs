@@ -30,6 +30,7 @@ mod sweep;
 pub mod traces;
 mod undo;
 mod upkeep;
+pub mod workbench;
 mod workspace;
 
 pub use cofferdam_gate::redact;
@@ -48,4 +49,4 @@ pub use run::{Furnishings, Mode, RunOptions, RunReport, Transaction};
 pub use sandbox::Sandbox;
 pub use staging::Staging;
 pub use upkeep::{ExampleOutcome, Guidance, Replayed};
-pub use workspace::Workspace;
+pub use workspace::{Parked, Workspace};

@@ -42,6 +42,17 @@ pub struct Kept {
 }
 
 impl Sandbox<'_> {
+    /// Fails if it exists. No process is started yet.
+    pub fn create(&self) -> Result<()> {
+        fs::create_dir_all(self.folder.parent().unwrap_or(&self.folder)).doing("make the sandboxes' folder")?;
+        match fs::create_dir(&self.folder) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                Err(EngineError::SandboxExists(self.name.clone()))
+            }
+            made => made.doing("make the sandbox's folder"),
+        }
+    }
+
     pub fn status(&self) -> Result<SandboxStatus> {
         let presence = self.keeper()?.map(|keeper| keeper.presence()).transpose()?.flatten();
         let expires = self.settings()?.expires;
@@ -91,12 +102,7 @@ impl Sandbox<'_> {
         let lock = staging.lock()?;
         // Sealing records the bases, which the copy needs.
         staging.snapshot(&lock)?.whole()?;
-        match fs::create_dir(&fork.folder) {
-            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
-                return Err(EngineError::SandboxExists(fork.name));
-            }
-            made => made.doing("make the sandbox's folder")?,
-        }
+        fork.create()?;
         let copy = || {
             copy_tree(&self.clone_folder(), &fork.folder)?;
             Ok(staging.stage.copy_to(&lock, &fork.staging()?.stage)?)

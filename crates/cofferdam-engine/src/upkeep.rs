@@ -15,7 +15,7 @@ use crate::judge::Case;
 use crate::{EngineError, Result, Workspace};
 
 /// One rule, told to whoever is about to edit a file.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Guidance {
     pub rule: String,
     pub says: String,

@@ -8,7 +8,7 @@
 use std::cell::OnceCell;
 use std::fs::{self, DirBuilder};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
 use cofferdam_core::RepoPath;
@@ -21,6 +21,8 @@ use tempfile::TempDir;
 use crate::confinement::INSIDE_VARIABLE;
 use crate::error::Doing;
 use crate::{EngineError, Result};
+
+const LEDGER: &str = "ledger.sqlite3";
 
 pub struct Workspace {
     pub(crate) locations: Locations,
@@ -35,12 +37,36 @@ pub struct Workspace {
     _temporary_state: Option<TempDir>,
 }
 
+/// A workspace's open ledger, which a server keeps between requests. All else is read afresh each time.
+pub struct Parked {
+    ledger: Ledger,
+    inode: u64,
+}
+
 impl Workspace {
     /// Opens the workspace that holds `folder`, and first settles any landing that a crash interrupted.
     pub fn open(folder: &Path) -> Result<Self> {
         let workspace = Self::locate(folder)?;
         workspace.prepare()?;
         Ok(workspace)
+    }
+
+    /// Like [`open`](Self::open), sparing the cost of opening the ledger unless its file has been replaced.
+    pub fn reopen(folder: &Path, parked: Option<Parked>) -> Result<Self> {
+        let mut workspace = Self::locate(folder)?;
+        if let Some(parked) = parked.filter(|parked| Some(parked.inode) == workspace.ledger_inode()) {
+            workspace.ledger = parked.ledger.into();
+        }
+        workspace.prepare()?;
+        Ok(workspace)
+    }
+
+    pub fn park(mut self) -> Option<Parked> {
+        Some(Parked { ledger: self.ledger.take()?, inode: self.ledger_inode()? })
+    }
+
+    fn ledger_inode(&self) -> Option<u64> {
+        fs::metadata(self.folder.join(LEDGER)).ok().map(|found| found.ino())
     }
 
     /// For judging alone. Where the state folder is out of reach, as for a git hook in a sandbox, nothing is recorded.
@@ -155,7 +181,7 @@ impl Workspace {
         match self.ledger.get() {
             Some(ledger) => Ok(ledger),
             None => {
-                let ledger = Ledger::open(&self.folder.join("ledger.sqlite3"))?;
+                let ledger = Ledger::open(&self.folder.join(LEDGER))?;
                 Ok(self.ledger.get_or_init(|| ledger))
             }
         }

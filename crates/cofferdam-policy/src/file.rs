@@ -11,7 +11,7 @@ use crate::error::{shown, suggestion};
 use crate::layer::Layer;
 use crate::read::MAX_SIZE;
 use crate::sections::{
-    auto, classifier, credentials, enforcement, git, hooks, ledger, network, notify, permissions, rules, sandbox,
+    auto, classifier, credentials, enforcement, git, hooks, ledger, network, notify, permissions, rules, sandbox, serve,
 };
 use crate::values::Release;
 use crate::{Enforcement, Policy, PolicyError, Result, Rule};
@@ -28,6 +28,7 @@ pub(crate) struct Keys {
     pub sandbox: sandbox::Keys,
     pub ledger: ledger::Keys,
     notify: notify::Keys,
+    serve: serve::Keys,
     pub network: network::Keys,
     pub git: git::Keys,
     pub credential: Vec<credentials::Keys>,
@@ -80,6 +81,7 @@ impl PolicyFile {
         self.keys.sandbox.apply(&mut policy.sandbox, layer);
         self.keys.ledger.apply(&mut policy.retention, layer);
         self.keys.notify.apply(policy, layer);
+        self.keys.serve.apply(policy, layer);
         self.keys.network.apply(&mut policy.network, layer);
         policy.notices.extend(self.keys.network.notices());
         credentials::apply(&self.keys.credential, policy, layer);

@@ -1,5 +1,5 @@
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cofferdam_core::count;
 
@@ -21,6 +21,8 @@ pub struct Policy {
     pub retention: Retention,
     /// Each is a program and its arguments, to run on the host when something starts to wait for a person.
     pub notify: Vec<Vec<String>>,
+    /// The workspaces that `serve` offers besides its own.
+    pub served: Vec<PathBuf>,
     pub network: NetworkPolicy,
     pub credentials: Vec<Credential>,
     pub git: GitPolicy,

@@ -16,13 +16,27 @@ pub enum ServerError {
     Token { origin: String, cause: io::Error },
     #[error("cannot serve: {0}")]
     Serve(io::Error),
+    #[error("the agent's token is the same as the reviewer's, so an agent could approve itself")]
+    SameTokens,
+    #[error("another `cofferdam mcp` is using the sandbox {0}; choose another with --sandbox")]
+    SandboxTaken(String),
+    #[error("{0} commands are running, which is the limit; wait for one, or kill one")]
+    TooManyCommands(usize),
+    #[error("there are {0} sandboxes, which is the limit; remove one")]
+    TooManySandboxes(usize),
 }
 
 impl ServerError {
     pub(crate) fn status(&self) -> StatusCode {
+        use EngineError::{
+            Expired, NoSuchEscalation, NoSuchFile, NoSuchSandbox, Refused, SandboxExists, Settled, StageTooLarge,
+        };
         match self {
-            Self::Engine(EngineError::NoSuchEscalation(_)) => StatusCode::NOT_FOUND,
-            Self::Engine(EngineError::Settled(_) | EngineError::Refused(_)) => StatusCode::CONFLICT,
+            Self::Engine(NoSuchEscalation(_) | NoSuchSandbox(_) | NoSuchFile(_)) => StatusCode::NOT_FOUND,
+            Self::Engine(Settled(_) | Refused(_) | SandboxExists(_) | StageTooLarge { .. }) => StatusCode::CONFLICT,
+            Self::Engine(Expired(_)) => StatusCode::GONE,
+            Self::Engine(error) if error.is_bad_input() => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::TooManyCommands(_) | Self::TooManySandboxes(_) => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }

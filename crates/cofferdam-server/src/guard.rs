@@ -11,14 +11,16 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use crate::App;
+use crate::api::Problem;
 
 pub(crate) async fn refuse_foreign(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let host = request.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     if !is_own_host(host, app.address.ip()) {
-        return (StatusCode::FORBIDDEN, "this server answers only to localhost and its own address\n").into_response();
+        return Problem::new(StatusCode::FORBIDDEN, "this server answers only to localhost and its own address")
+            .into_response();
     }
     if request.headers().get_all(ORIGIN).iter().any(|origin| *origin != format!("http://{host}")) {
-        return (StatusCode::FORBIDDEN, "this server takes no requests from other sites\n").into_response();
+        return Problem::new(StatusCode::FORBIDDEN, "this server takes no requests from other sites").into_response();
     }
     next.run(request).await
 }

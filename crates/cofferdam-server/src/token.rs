@@ -73,3 +73,9 @@ fn read_or_make(file: &Path) -> io::Result<String> {
     }
     fs::read_to_string(file)
 }
+
+impl PartialEq for Token {
+    fn eq(&self, other: &Self) -> bool {
+        self.is(&other.secret)
+    }
+}

@@ -6,6 +6,7 @@ use cofferdam_engine::harness::shell::{ASKING_WRAPPER, WRAPPER};
 use cofferdam_engine::harness::{DESK_COMMAND, Harness};
 use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
 use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
+use cofferdam_engine::workbench::{CLERK_COMMAND, ERRAND_COMMAND};
 
 use crate::commands::{
     decide, graph, init, install, network, outcomes, relay, review, rules, run, sandbox, serve, shell, staged, traces,
@@ -73,7 +74,9 @@ pub enum Command {
     Stats(outcomes::StatsArgs),
     /// Say what this branch was checked with, for its pull request
     Receipt(outcomes::ReceiptArgs),
-    /// Serve the review page
+    /// Offer an agent file tools and a shell over MCP, all in one sandbox
+    Mcp(serve::McpArgs),
+    /// Serve the HTTP API, MCP and the review page
     Serve(serve::Args),
     /// List, stop, pause, fork and remove sandboxes
     Sandbox(sandbox::Args),
@@ -114,6 +117,10 @@ pub enum Command {
     Relay(relay::Command),
     #[command(name = TRIAL_COMMAND, hide = true)]
     Trial { id: String, command: String },
+    #[command(name = ERRAND_COMMAND, hide = true)]
+    Errand { file: PathBuf },
+    #[command(name = CLERK_COMMAND, hide = true)]
+    Clerk,
     #[command(name = CHORE_COMMAND, hide = true)]
     Chore { sandbox: String, words: Vec<String> },
 }

@@ -17,6 +17,7 @@ impl Hearing<'_> {
     pub(super) fn written_by(&self, action: &Proposed) -> Result<Option<ChangeSet>> {
         let (layout, store) = (&self.workspace.layout, &self.workspace.store);
         let changes = match action {
+            _ if let Some(backdrop) = self.backdrop.get() => backdrop.written.clone(),
             Proposed::Patch { diff } => patch::read(diff.as_bytes(), &Tree::open(layout)?, store)?,
             Proposed::Write { path, content } => {
                 let real = self.host.real_path(&self.gate.absolute(path));
@@ -36,7 +37,7 @@ impl Hearing<'_> {
     }
 
     pub(super) fn judge_change(&self, written: &ChangeSet, standing: &mut Judgement) -> Result<Ruling> {
-        let workspace = self.workspace;
+        let (workspace, backdrop) = (self.workspace, self.backdrop.get());
         let case = Case {
             workspace,
             policy: self.policy,
@@ -47,7 +48,10 @@ impl Hearing<'_> {
             occasion: Occasion::Write,
         };
         let set = self.as_if_staged(written)?;
-        *standing = Gate::new(self.policy, &[])?.judge(&set, &case, Occasion::Write)?;
+        *standing = match backdrop {
+            Some(backdrop) => backdrop.judge(set, &case)?,
+            None => Gate::new(self.policy, &[])?.judge(&set, &case, Occasion::Write)?,
+        };
         Ok(ruling_of(std::mem::take(&mut standing.findings)))
     }
 

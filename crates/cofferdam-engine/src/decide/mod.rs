@@ -5,9 +5,11 @@ mod classifier;
 mod hooks;
 mod listing;
 mod record;
+mod staged;
 mod surroundings;
 mod unsandboxed;
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 
 use cofferdam_core::{Action, ChangeSet, Decision, Proposal, Proposed, Verdict};
@@ -16,6 +18,7 @@ use cofferdam_gate::action::{ActionGate, Reading, Ruling};
 use cofferdam_policy::{Enforcement, Policy};
 
 pub use self::listing::PolicyEntry;
+pub(crate) use self::staged::Backdrop;
 use self::surroundings::Host;
 pub(crate) use self::surroundings::real_path;
 pub(crate) use self::unsandboxed::{OnHost, UNSANDBOXED};
@@ -55,6 +58,9 @@ struct Hearing<'a> {
     proposal: &'a Proposal,
     host: &'a Host<'a>,
     gate: ActionGate<'a>,
+    /// Set for an action that comes from a server's client.
+    sandbox: OnceCell<String>,
+    backdrop: OnceCell<Backdrop>,
 }
 
 /// An action, read once for all stages.
@@ -93,7 +99,15 @@ impl Workspace {
         let policy = self.policy()?;
         let host = Host::new(self, policy, proposal.cwd.as_deref())?;
         let gate = ActionGate::new(policy, &host.site, &host);
-        work(&Hearing { workspace: self, policy, proposal, host: &host, gate })
+        work(&Hearing {
+            workspace: self,
+            policy,
+            proposal,
+            host: &host,
+            gate,
+            sandbox: OnceCell::new(),
+            backdrop: OnceCell::new(),
+        })
     }
 }
 

@@ -25,7 +25,7 @@ impl Hearing<'_> {
     }
 
     pub(super) fn context(&self, command: Option<&str>) -> Context {
-        let known = self.workspace.context(None, command);
+        let known = self.workspace.context(self.sandbox.get().map(String::as_str), command);
         Context {
             session: self.proposal.session.as_deref().map(remark).or(known.session),
             prompt: self.proposal.prompt.as_deref().map(remark).or(known.prompt),

@@ -130,7 +130,7 @@ impl Sandbox<'_> {
         Ok(report)
     }
 
-    fn run_on(&self, staging: Option<&Staging<'_>>, options: &RunOptions) -> Result<RunReport> {
+    pub(crate) fn run_on(&self, staging: Option<&Staging<'_>>, options: &RunOptions) -> Result<RunReport> {
         let enter = || Ok((Witness::before(self, staging, options)?, self.enter(staging, options)?));
         let (witness, mut entered) = enter().inspect_err(|_: &EngineError| {
             if let (Some(staging), Some(Transaction::New)) = (staging, &options.transaction) {

@@ -9,7 +9,7 @@ use super::site::{Zone, below};
 use super::{ActionGate, Reading, Ruling, pattern};
 
 const PERSON_ONLY: &[&str] = &[
-    "cofferdam approve|reject|trust|undo|uninstall|apply|review|serve|init|hook !--help",
+    "cofferdam approve|reject|trust|undo|uninstall|apply|review|serve|mcp|init|hook !--help",
     "cofferdam network allow !--help",
     "cofferdam log --prune",
 ];

@@ -10,3 +10,4 @@ pub(crate) mod notify;
 pub(crate) mod permissions;
 pub(crate) mod rules;
 pub(crate) mod sandbox;
+pub(crate) mod serve;

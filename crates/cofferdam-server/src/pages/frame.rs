@@ -85,7 +85,7 @@ impl Frame {
             (Tab::Sessions, "Sessions", "/sessions"),
             (Tab::Outcomes, "Outcomes", "/outcomes"),
         ];
-        let workspace = self.app.root.file_name().unwrap_or_default().to_string_lossy();
+        let workspace = self.app.home.root.file_name().unwrap_or_default().to_string_lossy();
         let body = html! {
             a.skip href="#content" { "Skip to the content" }
             header.top { div {

@@ -8,6 +8,7 @@ mod graph;
 mod hook;
 mod ledger;
 mod network;
+mod serve;
 mod startup;
 
 const GROUPS: &[(&str, fn())] = &[
@@ -17,6 +18,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("decide", decide::measure),
     ("ledger", ledger::measure),
     ("hook", hook::measure),
+    ("serve", serve::measure),
 ];
 /// These fetch much, and run only when they are named.
 const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure)];

@@ -23,7 +23,7 @@ mod upkeep;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cofferdam_engine::{Workspace, harness, keeper};
+use cofferdam_engine::{Workspace, harness, keeper, workbench};
 
 use crate::args::Command;
 use crate::{output, status};
@@ -47,6 +47,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Blame(args) => traces::blame(&args),
         Command::Stats(args) => outcomes::stats(&args),
         Command::Receipt(args) => outcomes::receipt(&args),
+        Command::Mcp(args) => serve::mcp(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
@@ -72,6 +73,8 @@ pub fn dispatch(command: Command) -> Result<u8> {
             output::notices(&workspace()?.kept(&id)?.run_trial(&command)?);
             Ok(status::OK)
         }
+        Command::Errand { file } => Ok(workbench::run_errand(&file).map(|()| status::OK)?),
+        Command::Clerk => Ok(workbench::serve_clerk().map(|()| status::OK)?),
         Command::Chore { sandbox, words } => {
             output::print(&keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?.unwrap_or_default())?;
             Ok(status::OK)

@@ -10,20 +10,10 @@ fn files(set: &ChangeSet) -> impl Iterator<Item = &Change> {
     set.changes.iter().filter(|change| change.has_content())
 }
 
-fn status(change: &Change) -> &'static str {
-    let is_content =
-        |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| entry.is_folder() != change.has_content());
-    match (is_content(&change.before), is_content(&change.after)) {
-        (false, _) => "added",
-        (_, false) => "deleted",
-        _ => "modified",
-    }
-}
-
 /// A line for each of the first files and refs.
 pub fn list(set: &ChangeSet) -> String {
     let file = |change: &Change| {
-        format!("{:8} {}{}", status(change), change.path, if change.ignored { " (ignored)" } else { "" })
+        format!("{:8} {}{}", change.status(), change.path, if change.ignored { " (ignored)" } else { "" })
     };
     let mut lines: Vec<String> = files(set).map(file).chain(set.git.refs.iter().map(RefMove::to_string)).collect();
     if lines.len() > MOST_LISTED + 1 {
@@ -59,7 +49,7 @@ struct Listed<'a> {
 
 impl<'a> From<&'a Change> for Listed<'a> {
     fn from(change: &'a Change) -> Self {
-        Self { path: &change.path, status: status(change), ignored: change.ignored }
+        Self { path: &change.path, status: change.status(), ignored: change.ignored }
     }
 }
 

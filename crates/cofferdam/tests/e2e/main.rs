@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod actions;
+mod api;
 mod bad_input;
 mod confinement;
 mod consent;
@@ -12,6 +13,8 @@ mod imports;
 mod init;
 mod install;
 mod lifecycle;
+mod mcp;
+mod mcp_client;
 mod network;
 mod nothing_lost;
 mod outcomes;

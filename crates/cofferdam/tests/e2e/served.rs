@@ -4,20 +4,61 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
+use serde_json::Value;
+
 use crate::support::*;
 
 pub struct Served {
     pub address: String,
+    /// The reviewer's.
     pub token: String,
+    pub agent_token: String,
     pub process: Underway,
 }
 
 impl Shop {
     pub fn serve(&self) -> Served {
-        let mut process = Underway::start(self.command(program()).args(["serve", "--listen", "127.0.0.1:0"]));
+        self.serve_with(&[])
+    }
+
+    pub fn serve_with(&self, flags: &[&str]) -> Served {
+        let mut process =
+            Underway::start(self.command(program()).args(["serve", "--listen", "127.0.0.1:0"]).args(flags));
         let address = process.line().trim_start_matches("review at http://").trim_end_matches('/').to_owned();
-        let file = process.line().trim_start_matches("the reviewer's token is in ").to_owned();
-        Served { address, token: std::fs::read_to_string(file).unwrap().trim().to_owned(), process }
+        let mut next_token = || {
+            let file = process.line().split_once(" is in ").unwrap().1.to_owned();
+            std::fs::read_to_string(file).unwrap().trim().to_owned()
+        };
+        Served { address, token: next_token(), agent_token: next_token(), process }
+    }
+}
+
+impl Served {
+    pub fn send(&self, token: &str, request: &str, body: &Value) -> Reply {
+        let bearer = format!("Authorization: Bearer {token}");
+        match body {
+            Value::Null => http(&self.address, request, &[&bearer], ""),
+            body => http(&self.address, request, &[&bearer, "Content-Type: application/json"], &body.to_string()),
+        }
+    }
+
+    /// As the agent. It must succeed.
+    #[track_caller]
+    pub fn api(&self, request: &str, body: Value) -> Value {
+        self.send(&self.agent_token, request, &body).json()
+    }
+
+    /// Sends a request whose answer is a stream, which by HTTP/1.0 comes without chunks. Returns its lines.
+    pub fn stream(&self, request: &str, body: Value) -> impl Iterator<Item = String> + use<> {
+        let (address, token, body) = (&self.address, &self.agent_token, body.to_string());
+        let mut stream = TcpStream::connect(address).unwrap();
+        let headers = format!(
+            "Host: {address}\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json\r\n\
+             Accept: application/json, text/event-stream\r\nContent-Length: {}",
+            body.len()
+        );
+        stream.write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes()).unwrap();
+        BufReader::new(stream).lines().map(Result::unwrap).skip_while(|line| !line.is_empty()).skip(1)
     }
 }
 
@@ -28,6 +69,12 @@ pub struct Reply {
 }
 
 impl Reply {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert!(self.status < 300, "{}: {}", self.status, self.body);
+        serde_json::from_str(&self.body).unwrap_or_default()
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut fields = self.head.lines().filter_map(|line| line.split_once(':'));
         fields.find(|(field, _)| field.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
@@ -42,12 +89,13 @@ pub fn http(address: &str, request: &str, headers: &[&str], body: &str) -> Reply
         headers.iter().copied().chain((!has_host).then_some(own_host.as_str())).flat_map(|it| [it, "\r\n"]).collect();
     let mut stream = TcpStream::connect(address).unwrap();
     let message = format!("{request} HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
-    stream.write_all(message.as_bytes()).unwrap();
+    // A server that refuses a body need not read it all.
+    let _ = stream.write_all(message.as_bytes());
 
     let (mut stream, mut head) = (BufReader::new(stream), String::new());
     while stream.read_line(&mut head).unwrap() > "\r\n".len() {}
     let mut reply = Reply { status: head.split(' ').nth(1).unwrap().parse().unwrap(), head, body: String::new() };
-    let length = reply.header("content-length").unwrap().parse().unwrap();
+    let length = if reply.status == 204 { 0 } else { reply.header("content-length").unwrap().parse().unwrap() };
     stream.take(length).read_to_string(&mut reply.body).unwrap();
     reply
 }

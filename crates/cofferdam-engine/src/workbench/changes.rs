@@ -1,0 +1,106 @@
+//! Showing, judging and landing what is staged.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use cofferdam_core::{Change, ChangeSet, RepoPath, Verdict};
+use cofferdam_stage::patch;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Workbench;
+use crate::{EngineError, Guidance, Judged, Result, Staging, Workspace};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ChangedFile {
+    #[schema(value_type = String)]
+    pub path: RepoPath,
+    /// `added`, `modified` or `deleted`.
+    pub status: String,
+    pub ignored: bool,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Diff {
+    pub changes: Vec<ChangedFile>,
+    /// In git's format. Bytes that are not UTF-8 are replaced.
+    pub patch: String,
+    /// The `offset` at which the rest of the patch starts, if there is more.
+    pub next: Option<usize>,
+    /// What the patch can't show.
+    pub notes: Vec<String>,
+}
+
+/// The verdict on all that is staged.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Handover {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub changes: Vec<ChangedFile>,
+    pub artefacts: u64,
+    pub notes: Vec<String>,
+}
+
+impl Workbench<'_> {
+    /// Up to `length` bytes of the patch, from `offset` on. It leaves out the files that the agent may not read.
+    pub fn diff(&self, offset: usize, length: usize) -> Result<Diff> {
+        let (workspace, (set, mut notes)) = (self.sandbox.workspace, self.sandbox.staging()?.changes()?);
+        let paths = set.changes.iter().map(|change| change.path.clone()).collect();
+        let readable: HashSet<RepoPath> = workspace.readable(paths)?.into_iter().collect();
+        let (shown, withheld): (Vec<_>, Vec<_>) =
+            set.changes.iter().cloned().partition(|it| readable.contains(&it.path));
+        notes.extend(withheld.iter().map(|change| format!("not shown, since it may not be read: {}", change.path)));
+        notes.extend(set.beyond_the_patch());
+        let mut text = Vec::new();
+        patch::write(&shown, &workspace.store, &mut text)?;
+        let text = String::from_utf8_lossy(&text);
+        let (start, end) = (text.floor_char_boundary(offset), text.floor_char_boundary(offset.saturating_add(length)));
+        Ok(Diff {
+            changes: files(&set),
+            patch: text[start..end].to_owned(),
+            next: (end < text.len()).then_some(end),
+            notes,
+        })
+    }
+
+    pub fn check(&self, run_evidence: bool) -> Result<Handover> {
+        Ok(self.staging(run_evidence)?.check()?.into())
+    }
+
+    pub fn apply(&self, run_evidence: bool) -> Result<Handover> {
+        Ok(self.staging(run_evidence)?.apply()?.into())
+    }
+
+    /// Returns whether anything was staged.
+    pub fn discard(&self) -> Result<bool> {
+        self.sandbox.staging()?.discard()
+    }
+
+    fn staging(&self, run_evidence: bool) -> Result<Staging<'_>> {
+        let staging = self.sandbox.staging()?;
+        if run_evidence {
+            staging.run_evidence()?;
+        }
+        Ok(staging)
+    }
+}
+
+impl Workspace {
+    /// [`rules_for`](Self::rules_for) a path as an agent gives it.
+    pub fn guidance(&self, path: &str) -> Result<Vec<Guidance>> {
+        let path = self.path_of(&self.root().join(Path::new(path)));
+        self.rules_for(&self.layout.absolute(&path.map_err(|error| EngineError::Unfit(error.to_string()))?))
+    }
+}
+
+fn files(set: &ChangeSet) -> Vec<ChangedFile> {
+    let listed =
+        |it: &Change| ChangedFile { path: it.path.clone(), status: it.status().to_owned(), ignored: it.ignored };
+    set.changes.iter().filter(|change| change.has_content()).map(listed).collect()
+}
+
+impl From<Judged> for Handover {
+    fn from(Judged { verdict, set, notices }: Judged) -> Self {
+        Self { verdict, changes: files(&set), artefacts: set.artefacts, notes: notices }
+    }
+}

@@ -1,0 +1,41 @@
+//! Shell commands.
+
+use std::time::Duration;
+
+use cofferdam_core::Proposed;
+
+use super::errand::{Job, Work};
+use super::{Errand, Outcome, Workbench};
+use crate::Result;
+
+/// A command that may run.
+pub struct Permitted {
+    /// A hook may have rewritten it.
+    pub command: String,
+    pub errand: Errand,
+}
+
+impl Workbench<'_> {
+    /// The command starts at the workspace's top. It is always sandboxed, since the host can't see the stage.
+    pub fn permit(&self, command: &str, timeout: Option<Duration>) -> Result<Outcome<Permitted>> {
+        let mut decided = self.decide(shell(command))?;
+        let command = match decided.rewritten.take() {
+            Some(Proposed::Shell { command }) => command,
+            _ => command.to_owned(),
+        };
+        self.follow(decided, || {
+            let errand = self.errand(&Job { timeout, ..self.job(Work::Shell(command.clone()), &command) })?;
+            Ok(Permitted { command, errand })
+        })
+    }
+
+    /// Runs the post-tool hooks on a command that has ended, and returns what they want the agent to know.
+    pub fn after_command(&self, command: &str, stdout: &str, stderr: &str) -> Result<Vec<String>> {
+        let response = serde_json::json!({ "stdout": stdout, "stderr": stderr });
+        self.sandbox.workspace.after_action(&self.proposal(shell(command)), &response)
+    }
+}
+
+fn shell(command: &str) -> Proposed {
+    Proposed::Shell { command: command.to_owned() }
+}
