@@ -3,8 +3,14 @@
 
 mod agent;
 mod claude_code;
+mod conformance;
 mod every_harness;
+#[path = "../e2e/mcp_client.rs"]
+mod mcp_client;
+mod own_agent;
 mod own_rules;
 mod requests;
+#[path = "../e2e/served.rs"]
+mod served;
 #[path = "../e2e/support.rs"]
 mod support;
