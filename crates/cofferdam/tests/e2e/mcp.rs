@@ -83,6 +83,49 @@ fn a_write_is_judged_with_what_is_staged_but_not_for_it() {
 }
 
 #[test]
+fn edits_that_are_sent_at_once_all_count() {
+    let shop = Shop::new();
+    let mut mcp = shop.mcp(json!({}));
+    for line in 11..19 {
+        let edit = json!({ "path": "notes.txt", "old_text": format!("line {line}"), "new_text": "done" });
+        mcp.begin("tools/call", json!({ "name": "edit_file", "arguments": edit }));
+    }
+    assert!((11..19).all(|_| mcp.receive()["result"]["isError"] == false));
+    assert_eq!(mcp.text("read_file", json!({ "path": "notes.txt" })).matches("done").count(), 8);
+}
+
+#[test]
+fn a_command_counts_as_evidence_and_apply_can_run_it() {
+    let shop = Shop::new();
+    shop.user_policy("[[rule]]\nid = 'tests'\nkind = 'evidence'\ncommand = 'grep -q fine README.md'\n");
+    let mut mcp = shop.mcp(json!({}));
+    mcp.text("write_file", write("README.md", "fine\n"));
+    assert_eq!(rule_of(&mcp.tool("check", json!({}))), "tests");
+    mcp.text("exec", json!({ "command": "grep -q fine README.md" }));
+    mcp.text("check", json!({}));
+    mcp.text("write_file", write("README.md", "still fine\n"));
+    assert_eq!(rule_of(&mcp.tool("apply", json!({}))), "tests");
+    mcp.text("apply", json!({ "run_evidence": true }));
+    assert_eq!(shop.read("README.md"), "still fine\n");
+}
+
+#[test]
+fn hooks_rewrite_a_command_and_comment_on_its_output() {
+    let shop = Shop::new();
+    let rewrite = json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "updatedInput": { "command": "echo $((6 * 7))" } } });
+    shop.write("../rewrite.json", rewrite.to_string());
+    let hook = |on: &str, script: &str| {
+        format!(
+            "[[hook]]\nid = '{on}'\non = '{on}'\nmatch = 'Bash(echo *)'\nhost = true\ncommand = ['sh', '-c', '{script}']\n"
+        )
+    };
+    shop.user_policy(&(hook("pre-tool", "cat ~/rewrite.json") + &hook("post-tool", "grep -o 42.n >&2; exit 2")));
+    let ran = shop.mcp(json!({})).tool("exec", json!({ "command": "echo as given" }))["structuredContent"].clone();
+    assert_eq!(ran["result"]["output"], "42\n", "{ran}");
+    assert!(ran["notes"][0].as_str().unwrap().contains("42"), "{ran}");
+}
+
+#[test]
 fn long_output_is_cut_and_the_rest_can_be_read() {
     let shop = Shop::new();
     let mut mcp = shop.mcp(json!({}));

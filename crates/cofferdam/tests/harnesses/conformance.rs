@@ -58,20 +58,19 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_schema() {
     // With made-up names, nearly every request would end at a 404.
     let names = format!("[parameters]\n'path.sandbox' = 'fuzzed'\n'query.workspace' = '{}'\n", shop.repo.display());
     shop.write("../schemathesis.toml", names);
-    let mut command = shop.command(format!("{}/python/bin/schemathesis", tools()));
-    command.current_dir(&shop.home).args(["run", &format!("http://{}/openapi.json", served.address)]);
-    command.args(["--header", &format!("Authorization: Bearer {}", served.token)]);
-    command.args(["--checks", "not_a_server_error,content_type_conformance,response_schema_conformance"]);
-    command.args([
-        "--phases",
-        "coverage,fuzzing",
-        "--max-examples",
-        "25",
-        "--seed",
-        "1",
-        "--suppress-health-check",
-        "all",
-    ]);
-    command.args(["--exclude-operation-id", "remove_sandbox", "--exclude-operation-id", "set_expiry"]);
-    Done::of(command.args(["--request-timeout", "120", "--no-color"])).ends_with(0);
+    // These two would leave the others no sandbox, so they come last.
+    for selection in ["--exclude-operation-id-regex", "--include-operation-id-regex"] {
+        let mut command = shop.command(format!("{}/python/bin/schemathesis", tools()));
+        command.current_dir(&shop.home).args(["run", &format!("http://{}/openapi.json", served.address)]);
+        command.args([
+            selection,
+            "remove_sandbox|set_expiry",
+            "--header",
+            &format!("Authorization: Bearer {}", served.token),
+        ]);
+        command.args(["--checks", "not_a_server_error,content_type_conformance,response_schema_conformance"]);
+        command.args(["--phases", "coverage,fuzzing", "--max-examples", "25", "--seed", "1"]);
+        Done::of(command.args(["--suppress-health-check", "all", "--request-timeout", "120", "--no-color"]))
+            .ends_with(0);
+    }
 }
