@@ -105,7 +105,7 @@ impl Facts for Case<'_> {
 
 impl Workspace {
     pub(crate) fn record(&self, verdict: &Verdict, sandbox: Option<&str>, command: Option<&str>) -> Result<()> {
-        Ok(self.ledger()?.record_verdict(verdict, &self.context(sandbox, command))?)
+        self.record_edit(verdict, &self.context(sandbox, command), &[])
     }
 
     pub(crate) fn context(&self, sandbox: Option<&str>, command: Option<&str>) -> Context {

@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
-use cofferdam_core::RepoPath;
+use cofferdam_core::{Change, RepoPath, Verdict};
 use cofferdam_ledger::{Context, Ledger};
 use cofferdam_policy::{Locations, Policy, ProjectPolicy, Sources, Untrusted};
 use cofferdam_stage::git::Repository;
@@ -175,6 +175,14 @@ impl Workspace {
     fn with_sources<T>(&self, project: ProjectPolicy, read: impl FnOnce(&Sources<'_>) -> T) -> T {
         let trust_file = &self.repository_folder.join("trusted.toml");
         read(&Sources { locations: &self.locations, workspace: self.root(), trust_file, project })
+    }
+
+    /// Most verdicts need nothing from the ledger, and are spared opening it.
+    pub(crate) fn record_edit(&self, verdict: &Verdict, context: &Context, changes: &[Change]) -> Result<()> {
+        Ok(match self.ledger.get() {
+            Some(ledger) => ledger.record_edit(verdict, context, changes),
+            None => Ledger::post(&self.folder.join(LEDGER), verdict, context, changes),
+        }?)
     }
 
     pub(crate) fn ledger(&self) -> Result<&Ledger> {

@@ -17,10 +17,12 @@ pub struct Soundness {
 /// The caller holds the write lock. Returns the new event's place.
 pub(crate) fn extend(connection: &Connection, at: i64, kind: &str, id: &str, body: &str) -> Step<i64> {
     let (seq, previous): (i64, Vec<u8>) =
-        connection.query_row("SELECT head + 1, head_hash FROM chain", [], |row| row.try_into())?;
+        connection.prepare_cached("SELECT head + 1, head_hash FROM chain")?.query_row([], |row| row.try_into())?;
     let hash = link(&previous, seq, at, [kind, id, body].map(str::as_bytes));
-    connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", (seq, at, kind, id, body, hash))?;
-    connection.execute("UPDATE chain SET head = ?, head_hash = ?", (seq, hash))?;
+    connection
+        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?
+        .execute((seq, at, kind, id, body, hash))?;
+    connection.prepare_cached("UPDATE chain SET head = ?, head_hash = ?")?.execute((seq, hash))?;
     Ok(seq)
 }
 

@@ -6,10 +6,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Transaction};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Step, shown};
 use crate::events::Label;
+use crate::inbox::Inbox;
 use crate::schema::{BUSY_TIMEOUT, MIGRATIONS, begin_writing, migrate};
 use crate::{LedgerError, Result, chain};
 
@@ -21,14 +22,15 @@ pub(crate) const CHECKPOINT_AT: u64 = 256 << 10;
 pub struct Ledger {
     connection: Connection,
     path: PathBuf,
+    inbox: Inbox,
 }
 
 impl Ledger {
     /// Creates the file and its folder if need be, for their owner alone, and brings the schema up to date.
     pub fn open(path: &Path) -> Result<Self> {
         let connection = connect(path).map_err(|cause| LedgerError::new(path, cause))?;
-        let ledger = Self { connection, path: path.to_owned() };
-        let found = ledger.with(|connection| Ok(migrate(connection, MIGRATIONS)?))?;
+        let ledger = Self { connection, path: path.to_owned(), inbox: Inbox::of(path) };
+        let found = migrate(&ledger.connection, MIGRATIONS).map_err(|cause| LedgerError::new(path, cause.into()))?;
         let known = MIGRATIONS.len() as u32;
         if found > known {
             return Err(LedgerError::TooNew { file: shown(path), found, known });
@@ -37,7 +39,11 @@ impl Ledger {
     }
 
     pub(crate) fn with<T>(&self, step: impl FnOnce(&Connection) -> Step<T>) -> Result<T> {
-        step(&self.connection).map_err(|cause| LedgerError::new(&self.path, cause))
+        let Self { connection, path, inbox } = self;
+        // A step within another's transaction or query can't write.
+        let is_outermost = connection.is_autocommit() && !connection.is_busy();
+        let caught_up = if is_outermost { inbox.empty_into(connection) } else { Ok(()) };
+        caught_up.and_then(|()| step(connection)).map_err(|cause| LedgerError::new(path, cause))
     }
 
     /// All of `step`'s writes are recorded, or none. Nobody else writes meanwhile.
@@ -53,9 +59,7 @@ impl Ledger {
 
 impl Drop for Ledger {
     fn drop(&mut self) {
-        let mut log = self.path.clone().into_os_string();
-        log.push("-wal");
-        let is_short = fs::metadata(log).is_ok_and(|log| log.len() < CHECKPOINT_AT);
+        let is_short = fs::metadata(beside(&self.path, "-wal")).is_ok_and(|log| log.len() < CHECKPOINT_AT);
         // If this fails, closing is only slower.
         let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short);
     }
@@ -79,14 +83,38 @@ pub(crate) fn append_labelled(
     body: &impl Serialize,
     labels: &[Label<'_>],
 ) -> Step<i64> {
-    let body = serde_json::to_string(body)?;
-    let own_transaction = connection.is_autocommit().then(|| begin_writing(connection)).transpose()?;
-    let seq = chain::extend(connection, now(), kind, id, &body)?;
-    for label in labels {
-        connection.prepare_cached("INSERT OR IGNORE INTO labels VALUES (?, ?)")?.execute((label.to_string(), seq))?;
+    Record::new(kind, id, body, labels)?.insert(connection)
+}
+
+/// An event that has no place in the order yet.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Record {
+    at: i64,
+    kind: String,
+    id: String,
+    body: String,
+    labels: Vec<String>,
+}
+
+impl Record {
+    pub fn new(kind: &str, id: &str, body: &impl Serialize, labels: &[Label<'_>]) -> Step<Self> {
+        let (body, labels) = (serde_json::to_string(body)?, labels.iter().map(Label::to_string).collect());
+        Ok(Self { at: now(), kind: kind.to_owned(), id: id.to_owned(), body, labels })
     }
-    own_transaction.map(Transaction::commit).transpose()?;
-    Ok(seq)
+
+    pub fn insert(&self, connection: &Connection) -> Step<i64> {
+        let own_transaction = connection.is_autocommit().then(|| begin_writing(connection)).transpose()?;
+        let seq = chain::extend(connection, self.at, &self.kind, &self.id, &self.body)?;
+        for label in &self.labels {
+            connection.prepare_cached("INSERT OR IGNORE INTO labels VALUES (?, ?)")?.execute((label, seq))?;
+        }
+        own_transaction.map(Transaction::commit).transpose()?;
+        Ok(seq)
+    }
+}
+
+pub(crate) fn beside(ledger: &Path, suffix: &str) -> PathBuf {
+    [ledger.as_os_str(), suffix.as_ref()].join("".as_ref()).into()
 }
 
 fn connect(path: &Path) -> Step<Connection> {

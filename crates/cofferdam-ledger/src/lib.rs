@@ -8,6 +8,7 @@ mod error;
 mod escalations;
 mod events;
 mod evidence;
+mod inbox;
 mod landings;
 mod ledger;
 mod pruning;

@@ -21,9 +21,10 @@ pub(crate) const MIGRATIONS: &[&str] = &["
         start      INTEGER NOT NULL,
         start_hash BLOB NOT NULL,
         head       INTEGER NOT NULL,
-        head_hash  BLOB NOT NULL
+        head_hash  BLOB NOT NULL,
+        last_from_inbox BLOB NOT NULL -- the hash of that line
     ) STRICT;
-    INSERT INTO chain VALUES (0, x'', 0, x'');
+    INSERT INTO chain VALUES (0, x'', 0, x'', x'');
 
     -- What an event can be found by, such as `rule:syntax`.
     CREATE TABLE labels (

@@ -163,3 +163,48 @@ fn a_path_filter_takes_a_folder_and_not_a_longer_name() {
     assert_eq!(found(9), ["src", "src/a", "src/b/c"]);
     assert_eq!(found(2), ["src/a", "src/b/c"]);
 }
+
+fn post(path: &Path, id: &str) {
+    let verdict = Verdict::new(id.into(), Action::new("shell", "true"), Vec::new());
+    let context = Context { session: Some("s".into()), ..Context::default() };
+    Ledger::post(path, &verdict, &context, &[]).unwrap();
+}
+
+fn ids_in_session(ledger: &Ledger) -> Vec<String> {
+    let filter = Filter { session: Some("s".into()), ..Filter::default() };
+    ledger.latest(&filter, usize::MAX).unwrap().into_iter().map(|event| event.id).collect()
+}
+
+#[test]
+fn posted_verdicts_arrive_once_whoever_is_killed() {
+    let folder = tempdir().unwrap();
+    let (path, inbox) = (folder.path().join("ledger"), folder.path().join("ledger-inbox"));
+    let ledger = Ledger::open(&path).unwrap();
+    post(&path, "a");
+    assert_eq!(fs::metadata(&inbox).unwrap().permissions().mode() & 0o077, 0);
+    let waiting = fs::read(&inbox).unwrap();
+    assert_eq!(ids_in_session(&ledger), ["a"]);
+
+    // A reader died before it emptied the inbox, and then a writer in the middle of its line.
+    fs::write(&inbox, [&waiting[..], &waiting[..20]].concat()).unwrap();
+    post(&path, "b");
+    assert_eq!(ids_in_session(&ledger), ["a", "b"]);
+    assert_eq!(ledger.verify().unwrap(), Soundness { checked: 2, damage: None });
+}
+
+#[test]
+fn many_writers_overflow_the_inbox_and_lose_nothing() {
+    let folder = tempdir().unwrap();
+    let path = &folder.path().join("ledger");
+    thread::scope(|scope| {
+        for writer in 0..8 {
+            scope.spawn(move || (0..200).for_each(|number| post(path, &format!("{writer}-{number:03}"))));
+        }
+    });
+    assert!(events(path) > 0, "the inbox is bounded");
+    let ids = ids_in_session(&Ledger::open(path).unwrap());
+    for writer in 0..8 {
+        let own = ids.iter().filter(|id| id.starts_with(&format!("{writer}-"))).cloned();
+        assert!(own.eq((0..200).map(|number| format!("{writer}-{number:03}"))));
+    }
+}

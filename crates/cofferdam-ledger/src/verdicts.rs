@@ -1,9 +1,13 @@
+use std::path::Path;
+
 use cofferdam_core::{Change, Decision, RepoPath, Verdict};
 use serde::{Deserialize, Serialize};
 
+use crate::error::Step;
 use crate::events::Label;
-use crate::ledger::append_labelled;
-use crate::{Ledger, Result};
+use crate::inbox::Inbox;
+use crate::ledger::Record;
+use crate::{Ledger, LedgerError, Result};
 
 /// Where something was done, and on whose behalf.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,16 +53,28 @@ impl Ledger {
 
     /// For a verdict that lets a harness's own tool make `changes`, of which no landing will tell.
     pub fn record_edit(&self, verdict: &Verdict, context: &Context, changes: &[Change]) -> Result<()> {
-        let mut labels = labels_of(verdict, context);
-        labels.extend(changes.iter().map(|change| Label::Path(&change.path)));
-        labels.extend((!verdict.allows()).then_some(Label::Decision(verdict.decision)));
-        let is_observed = verdict.findings.iter().any(|finding| finding.decision == Decision::Observe);
-        labels.extend(is_observed.then_some(Label::Decision(Decision::Observe)));
-        let file = RepoPath::from(verdict.action.summary.as_str());
-        labels.extend(["write", "read"].contains(&verdict.action.kind.as_str()).then_some(Label::Path(&file)));
-        let body = Body { verdict, context, changes };
-        self.with(|connection| append_labelled(connection, "verdict", &verdict.id, &body, &labels).map(drop))
+        self.with(|connection| record_of(verdict, context, changes)?.insert(connection).map(drop))
     }
+
+    /// Like [`record_edit`](Self::record_edit), but seldom opens the ledger at `path`. Its folder must exist.
+    pub fn post(path: &Path, verdict: &Verdict, context: &Context, changes: &[Change]) -> Result<()> {
+        match record_of(verdict, context, changes).and_then(|record| Inbox::of(path).add(&record)) {
+            Ok(true) => Ok(()),
+            Ok(false) => Self::open(path)?.record_edit(verdict, context, changes),
+            Err(cause) => Err(LedgerError::new(path, cause)),
+        }
+    }
+}
+
+fn record_of(verdict: &Verdict, context: &Context, changes: &[Change]) -> Step<Record> {
+    let mut labels = labels_of(verdict, context);
+    labels.extend(changes.iter().map(|change| Label::Path(&change.path)));
+    labels.extend((!verdict.allows()).then_some(Label::Decision(verdict.decision)));
+    let is_observed = verdict.findings.iter().any(|finding| finding.decision == Decision::Observe);
+    labels.extend(is_observed.then_some(Label::Decision(Decision::Observe)));
+    let file = RepoPath::from(verdict.action.summary.as_str());
+    labels.extend(["write", "read"].contains(&verdict.action.kind.as_str()).then_some(Label::Path(&file)));
+    Record::new("verdict", &verdict.id, &Body { verdict, context, changes }, &labels)
 }
 
 /// The session, and each finding's rule and path.

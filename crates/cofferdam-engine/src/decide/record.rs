@@ -21,7 +21,7 @@ impl Hearing<'_> {
         let sight = Sight { action: Some(action), changes };
         workspace.refer_action(verdict, &(action, &self.host.site.folder), sight, &context)?;
         let written = changes.filter(|_| verdict.allows()).map(|set| set.changes.as_slice());
-        Ok(workspace.ledger()?.record_edit(verdict, &context, written.unwrap_or_default())?)
+        workspace.record_edit(verdict, &context, written.unwrap_or_default())
     }
 
     pub(super) fn context(&self, command: Option<&str>) -> Context {
