@@ -5,7 +5,7 @@ use std::path::Path;
 use cofferdam_core::{Change, ChangeSet, Decision, Finding, RepoPath, Verdict, printable};
 use cofferdam_gate::{Gate, Occasion};
 use cofferdam_policy::{Enforcement, Example, Policy, Rule};
-use cofferdam_stage::git::{Repository, Revisions, trackable_files};
+use cofferdam_stage::git::{Repository, Revisions, has_trackable_file};
 use cofferdam_stage::{Folder, Tree};
 use serde::Serialize;
 use tempfile::TempDir;
@@ -69,23 +69,17 @@ impl Workspace {
         Ok(Gate::new(self.policy()?, &[])?.rules_for(&file).into_iter().map(guidance).collect())
     }
 
-    /// Fails on a rule that doesn't compile, and warns of each that matches no file. It takes a walk of the tree.
+    /// Fails on a rule that doesn't compile, and warns of each that matches no file.
     pub fn rule_warnings(&self) -> Result<Vec<String>> {
-        let policy = self.policy()?;
-        let gate = Gate::new(policy, &[])?;
-        if policy.rules.iter().all(|rule| rule.paths.is_empty()) {
-            return Ok(Vec::new());
+        let (gate, tree) = (Gate::new(self.policy()?, &[])?, Tree::open(&self.layout)?);
+        let mut warnings = Vec::new();
+        for (Rule { origin, id, paths, .. }, globs) in gate.paths_of_rules() {
+            if !has_trackable_file(&self.layout, &tree, |it| globs.may_match_below(it), |it| globs.matches(it))? {
+                let paths = paths.join(", ");
+                warnings.push(format!("warning: {origin}: the rule `{id}` matches no file: {}", printable(&paths)));
+            }
         }
-        let files = trackable_files(&self.layout, &Tree::open(&self.layout)?, &RepoPath::root())?;
-        let warning = |rule: &Rule| {
-            format!(
-                "warning: {}: the rule `{}` matches no file: {}",
-                rule.origin,
-                rule.id,
-                printable(&rule.paths.join(", "))
-            )
-        };
-        Ok(gate.idle_rules(&files).into_iter().map(warning).collect())
+        Ok(warnings)
     }
 
     /// Judges each example by its own rule alone, as a change to this workspace.

@@ -69,11 +69,9 @@ impl<'p> Gate<'p> {
         self.rules.iter().filter(|entry| entry.bears_on(path)).map(|entry| entry.rule).collect()
     }
 
-    /// The rules whose `paths` match none of `files`.
-    pub fn idle_rules(&self, files: &[RepoPath]) -> Vec<&'p Rule> {
-        let is_idle =
-            |entry: &&PolicyRule<'p>| !entry.paths.is_empty() && !files.iter().any(|file| entry.paths.matches(file));
-        self.rules.iter().filter(is_idle).map(|entry| entry.rule).collect()
+    /// Each rule that has `paths`, with them.
+    pub fn paths_of_rules(&self) -> impl Iterator<Item = (&'p Rule, &Globs)> {
+        self.rules.iter().filter(|entry| !entry.paths.is_empty()).map(|entry| (entry.rule, &entry.paths))
     }
 
     /// The findings come strictest first.

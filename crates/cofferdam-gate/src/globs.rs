@@ -24,7 +24,7 @@ impl Globs {
                 return Err(invalid(&"a glob starts at the workspace root, with no `!` or `..`"));
             }
             let glob = names.join("/");
-            let folder = glob.strip_suffix("/**").unwrap_or(&glob);
+            let folder = if glob == "**" { "" } else { glob.strip_suffix("/**").unwrap_or(&glob) };
             // Taken literally too, since a folder may well be called `[id]`.
             prefixes.push(folder.into());
             if !folder.contains(WILDCARDS) {
@@ -44,6 +44,14 @@ impl Globs {
     pub fn matches(&self, path: &RepoPath) -> bool {
         self.prefixes.iter().any(|prefix| path.starts_with(prefix))
             || !self.patterns.is_empty() && self.patterns.is_match_candidate(&Candidate::from_bytes(path.as_bytes()))
+    }
+
+    /// False only if nothing below `folder` can match.
+    pub fn may_match_below(&self, folder: &RepoPath) -> bool {
+        let is_plain = |name: &&[u8]| !name.iter().any(|&byte| WILDCARDS.contains(&byte.into()));
+        let agrees =
+            |glob: &RepoPath| glob.components().take_while(is_plain).zip(folder.components()).all(|(a, b)| a == b);
+        self.prefixes.iter().any(agrees)
     }
 
     /// Whether a glob spells out `folder` on the way to what it matches.

@@ -23,8 +23,11 @@ fn globs() {
         ("app/[id]/**", "app/[id]/page", "app/x/page"),
     ] {
         let globs = Globs::new(&[glob.into()]).unwrap();
+        assert!(cofferdam_core::RepoPath::from(inside).ancestors().all(|it| globs.may_match_below(&it)), "{glob}");
         assert!(globs.matches(&inside.into()) && !globs.matches(&outside.into()), "{glob}");
     }
+    assert!(Globs::new(&["**".into()]).unwrap().matches(&"a/b".into()));
+    assert!(!Globs::new(&["apps/*/src".into()]).unwrap().may_match_below(&"docs".into()));
     assert!(Globs::new(&["a[".into()]).unwrap_err().to_string().contains("`a[`"));
 }
 

@@ -38,7 +38,7 @@ pub use refresh::StaleEntries;
 pub use repository::Repository;
 pub use revisions::Revisions;
 pub use since::Since;
-pub use trackable::trackable_files;
+pub use trackable::{has_trackable_file, trackable_files};
 pub use tracked::{StartIndex, Tracked};
 
 /// Gives the content of a file, if there is one.
