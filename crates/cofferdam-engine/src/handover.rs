@@ -28,26 +28,30 @@ impl Workspace {
                 .flat_map(|folder| branches.iter().map(move |name| format!("{folder}{name}")))
                 .collect::<Vec<_>>()
         };
-        let Some(target) =
-            places(&branches).into_iter().chain(places(&DEFAULT_BRANCHES)).find(|name| revisions.exists(name))
-        else {
+        let Some(target) = revisions.first_of([places(&branches), places(&DEFAULT_BRANCHES)].concat())? else {
             return Ok(Judgement::default());
         };
         if handover.commits_first && revisions.exists("HEAD") {
             let changes = Repository::new(&self.layout, &self.store).changes_since(&target)?.changes;
             return self.judge_changes(changes, &Tree::open(&self.layout)?);
         }
-        let named = handover.source.iter().flat_map(|name| [name.clone(), format!("refs/remotes/{remote}/{name}")]);
-        let source = named.chain(["HEAD".to_owned()]).find(|name| revisions.exists(name));
+        let spellings =
+            |name: &String| [format!("refs/heads/{name}"), name.clone(), format!("refs/remotes/{remote}/{name}")];
+        let source = revisions.first_of(handover.source.iter().flat_map(spellings).chain(["HEAD".to_owned()]))?;
         source.map_or(Ok(Judgement::default()), |source| self.judge_branch(&revisions, &target, &source))
     }
 
     pub(crate) fn judge_branch(&self, revisions: &Revisions, target: &str, source: &str) -> Result<Judgement> {
-        let (changes, scratch) = (revisions.changes(target, source)?, self.scratch()?);
-        // No built-in looks beyond the changed files.
-        if !changes.is_empty() && self.policy()?.rules.iter().any(Rule::waits_for_handover) {
-            revisions.check_out(source, &scratch.tree)?;
+        let changes = revisions.changes(target, source)?;
+        if changes.is_empty() {
+            return Ok(Judgement::default());
         }
+        // No built-in that waits for the handover looks beyond the changed files.
+        if !self.policy()?.rules.iter().any(Rule::waits_for_handover) {
+            return self.judge_changes(changes, &Tree::open(&self.layout)?);
+        }
+        let scratch = self.scratch()?;
+        revisions.check_out(source, &scratch.tree)?;
         self.judge_changes(changes, &scratch.tree)
     }
 

@@ -88,7 +88,15 @@ pub(super) fn resolve_head(
     common: &RepoPath,
     read: impl Fn(&RepoPath) -> Result<Option<Vec<u8>>>,
 ) -> Result<Option<ObjectId>> {
-    let mut loose = read(&own.join(HEAD))?;
+    follow(read(&own.join(HEAD))?, common, read)
+}
+
+/// What a ref stands for, given the content of its file.
+pub(super) fn follow(
+    mut loose: Option<Vec<u8>>,
+    common: &RepoPath,
+    read: impl Fn(&RepoPath) -> Result<Option<Vec<u8>>>,
+) -> Result<Option<ObjectId>> {
     for _ in 0..MOST_HOPS {
         let target = match loose.as_deref().and_then(Value::parse) {
             Some(Value::Symbolic(target)) => target,

@@ -1,7 +1,9 @@
 //! Reads history by revision, apart from the working tree.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use cofferdam_core::{Change, Commit, RepoPath};
@@ -11,24 +13,54 @@ use super::GitError;
 use super::error::Reading;
 use super::history::{Ancestry, NewCommits, describe};
 use super::objects::{CommitInfo, Objects};
+use super::refs::{self, Value};
 use super::settings::{Settings, read_file};
 use crate::place::place;
-use crate::{Layout, Result, Store, Tree};
+use crate::{GitDirs, Layout, Result, StageError, Store, Tree};
 
 pub struct Revisions {
     /// Without it, a revision is an object id.
-    names: Option<gix::Repository>,
+    names: Option<Names>,
     objects: Objects,
     shallow: Option<Vec<u8>>,
     /// The tree that [`check_out`](Self::check_out) wrote last.
     checked_out: Cell<Option<ObjectId>>,
 }
 
+struct Names {
+    git: GitDirs,
+    /// Slow to open, and needed only for a revision that is more than a branch's full name.
+    repository: OnceCell<gix::Repository>,
+}
+
+impl Names {
+    fn find(&self, revision: &str) -> Result<Option<ObjectId>> {
+        let GitDirs { own, common, .. } = &self.git;
+        let is_branch = ["refs/heads/", "refs/remotes/"].iter().any(|folder| revision.starts_with(folder));
+        let loose = match revision {
+            refs::HEAD => read_file(&own.join(refs::HEAD))?,
+            _ if is_branch && refs::is_full_name(revision.as_bytes()) => {
+                Some(Value::Symbolic(revision.into()).to_file())
+            }
+            _ => return Ok(self.repository()?.rev_parse_single(revision).ok().map(gix::Id::detach)),
+        };
+        refs::follow(loose, &RepoPath::root(), |name| read_file(&common.join(OsStr::from_bytes(name.as_bytes()))))
+    }
+
+    fn repository(&self) -> Result<&gix::Repository> {
+        if let Some(repository) = self.repository.get() {
+            return Ok(repository);
+        }
+        let options = gix::open::Options::isolated().open_path_as_is(true);
+        let repository = gix::open_opts(&self.git.own, options).reading(self.git.own.display())?;
+        Ok(self.repository.get_or_init(|| repository))
+    }
+}
+
 impl Revisions {
     pub fn open(layout: &Layout, store: &Store) -> Result<Self> {
         let git = layout.git.as_ref().ok_or(GitError::NoRepository)?;
-        let options = gix::open::Options::isolated().open_path_as_is(true);
-        let names = Some(gix::open_opts(&git.own, options).reading(git.own.display())?);
+        let names = Some(Names { git: git.clone(), repository: OnceCell::new() });
         Ok(Self { names, ..Self::of_objects(&git.common, layout, store)? })
     }
 
@@ -38,13 +70,24 @@ impl Revisions {
         Ok(Self { names: None, objects, shallow: read_file(&folder.join("shallow"))?, checked_out: Cell::new(None) })
     }
 
+    /// The first of these revisions that exists.
+    pub fn first_of(&self, revisions: impl IntoIterator<Item = String>) -> Result<Option<String>> {
+        for revision in revisions {
+            match self.resolve(&revision) {
+                Err(StageError::Git(GitError::UnknownRevision(_))) => {}
+                found => return found.map(|_| Some(revision)),
+            }
+        }
+        Ok(None)
+    }
+
     pub fn exists(&self, revision: &str) -> bool {
         self.resolve(revision).is_ok()
     }
 
     fn resolve(&self, revision: &str) -> Result<ObjectId> {
         let id = match &self.names {
-            Some(names) => names.rev_parse_single(revision).ok().map(gix::Id::detach),
+            Some(names) => names.find(revision)?,
             None => ObjectId::from_hex(revision.as_bytes()).ok(),
         };
         let commit = id.and_then(|id| self.objects.peel(id).ok()?);
