@@ -1,7 +1,7 @@
 use std::fmt;
 
 use crate::languages::{go, java, javascript, json, python, rust, toml, yaml};
-use crate::limits::isolated;
+use crate::limits::{isolated, on_large_stack};
 use crate::{Limit, MAX_BYTES, Problem};
 
 /// A grammar that files are checked against.
@@ -63,7 +63,7 @@ impl Language {
             Self::Yaml => yaml::check(text),
             Self::Go => isolated(text, go::check),
             Self::Java => isolated(text, java::check),
-            Self::Python => isolated(text, python::check),
+            Self::Python => on_large_stack(text, python::check),
             Self::Rust => isolated(text, rust::check),
             Self::JavaScript | Self::Tsx | Self::TypeScript | Self::TypeScriptDeclarations => {
                 isolated(text, move |text| javascript::check(text, self))

@@ -1,5 +1,6 @@
 //! What keeps a parser from crashing or hanging the process.
 
+use std::panic::{UnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -36,7 +37,7 @@ pub(crate) fn isolated<T: Send + 'static>(
     text: &str,
     parse: impl FnOnce(&str) -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
-    let stack = text.len().saturating_mul(STACK_PER_BYTE).clamp(MIN_STACK, MAX_STACK);
+    let stack = stack_for(text);
     let text = text.to_owned();
     let (sender, receiver) = mpsc::channel();
     let parser = thread::Builder::new()
@@ -47,7 +48,23 @@ pub(crate) fn isolated<T: Send + 'static>(
         Err(RecvTimeoutError::Timeout) => Err(Limit::Time.into()),
         answer => match (parser.join(), answer) {
             (Ok(()), Ok(outcome)) => outcome,
-            _ => Err(Limit::Failure("the parser crashed".to_owned()).into()),
+            _ => Err(crash()),
         },
     }
+}
+
+/// Like [`isolated`], for a parser that always ends in linear time. It is spared the cost of a thread.
+pub(crate) fn on_large_stack<T>(
+    text: &str,
+    parse: impl FnOnce(&str) -> Result<T, Problem> + UnwindSafe,
+) -> Result<T, Problem> {
+    catch_unwind(|| stacker::grow(stack_for(text), || parse(text))).unwrap_or_else(|_| Err(crash()))
+}
+
+fn stack_for(text: &str) -> usize {
+    text.len().saturating_mul(STACK_PER_BYTE).clamp(MIN_STACK, MAX_STACK)
+}
+
+fn crash() -> Problem {
+    Limit::Failure("the parser crashed".to_owned()).into()
 }

@@ -30,6 +30,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a command in a sandbox, and stage what it writes
     Run(run::Args),

@@ -7,7 +7,7 @@ use ruff_python_parser::parse_unchecked_source;
 use crate::Problem;
 use crate::graph::outline::{Found, Import};
 use crate::languages::python::bound_nesting;
-use crate::limits::isolated;
+use crate::limits::on_large_stack;
 
 /// No import statement has a line that starts so.
 const DEFINITIONS: [&str; 4] = ["def ", "async def ", "class ", "@"];
@@ -19,7 +19,7 @@ pub(in crate::graph) fn read(text: &str, path: &str) -> Result<Found, Problem> {
     if head.is_empty() {
         return Ok(Found::default());
     }
-    isolated(head, move |text| {
+    on_large_stack(head, move |text| {
         bound_nesting(text)?;
         let mut reader = Reader { kind, imports: Vec::new() };
         reader.visit_body(parse_unchecked_source(text, PySourceType::Python).suite());
