@@ -85,7 +85,7 @@ fn serve(proxy: &Channel) {
                 rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None).map_err(Into::into)
             }
         };
-        let sent = match made {
+        let sent = match made.inspect(stop_pacing) {
             Ok(socket) => proxy.send_with(&Ok::<_, String>(()), &[socket.as_fd()]),
             Err(cause) => proxy.send(&Err::<(), _>(cause.to_string())),
         };
@@ -93,6 +93,11 @@ fn serve(proxy: &Channel) {
             return;
         }
     }
+}
+
+/// Nothing inside is ever congested. BBR, where it is the host's choice, would halve the speed of a download.
+fn stop_pacing(socket: &OwnedFd) {
+    let _ = rustix::net::sockopt::set_tcp_congestion(socket, "reno");
 }
 
 /// Package managers open connections by the hundred, and one that finds the queue full waits a second.
