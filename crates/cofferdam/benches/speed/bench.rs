@@ -7,7 +7,14 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_cofferdam");
+pub const PROGRAM: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cofferdam");
+
+/// Copies the program, as an installer does. The linker's own output lies in the page cache in small pieces, and starts
+/// a quarter more slowly until it has been evicted.
+pub fn install() {
+    let _ = fs::remove_file(PROGRAM);
+    fs::copy(env!("CARGO_BIN_EXE_cofferdam"), PROGRAM).unwrap();
+}
 
 /// One run of something, which returns how long the part that counts took.
 pub type Trial<'a> = &'a mut dyn FnMut() -> Duration;

@@ -15,8 +15,8 @@ const LONG: usize = 1_000_000;
 /// Enough to fill the log's one screen.
 const SHORT: usize = 50;
 const TOKEN: &str = "benchmark";
-/// Verdicts are timed in batches, so that the occasional checkpoint counts.
-const BATCH: u32 = 50;
+/// Verdicts are timed in batches, so that their move from the inbox to the database counts.
+const BATCH: u32 = 500;
 
 pub fn measure() {
     let (long, short) = (with_history(LONG), with_history(SHORT));
@@ -29,7 +29,9 @@ pub fn measure() {
     let (long_page, short_page) = (Page::serve(&long), Page::serve(&short));
     let [own, peer] = medians(200, [&mut || long_page.load(), &mut || short_page.load()]);
     report("the queue page at a million entries, against 50", own, peer, 2.0);
-    let [own, peer] = medians(15, [&mut || decide(&long), &mut || decide(&short)]);
+    drop((long_page, short_page));
+    let empty = with_history(0);
+    let [own, peer] = medians(5, [&mut || decide(&long), &mut || decide(&empty)]);
     report("an allowed `decide` at a million entries, against a new ledger", own, peer, 1.2);
 }
 

@@ -27,6 +27,7 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let known: Vec<&str> = GROUPS.iter().chain(OPTIONAL).map(|(name, _)| *name).collect();
     assert!(wanted.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
+    bench::install();
     println!("| Measure | cofferdam | Peer | Ratio | Target |\n|---|---|---|---|---|");
     for (name, measure) in GROUPS.iter().chain(if wanted.is_empty() { &[] } else { OPTIONAL }) {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
