@@ -22,6 +22,7 @@ mod licenses;
 mod lifecycle;
 pub mod network;
 mod outside;
+pub mod provider;
 pub mod review;
 mod run;
 mod sandbox;

@@ -6,6 +6,7 @@
 //! spare/             an empty stage that the keeper has left mounted for the next transaction
 //! tmp/  var-tmp/     its temporary folders
 //! clone/             with `--clone`, the checkout that it works on
+//! vm/                its microVM's disks, socket and log
 //! keeper.*           its keeper's socket, lock and log
 //! ```
 

@@ -62,7 +62,11 @@ impl Staging<'_> {
     pub fn discard(&self) -> Result<bool> {
         let _lock = self.lock()?;
         if let Some(keeper) = self.sandbox.keeper()? {
+            let was_in_use = keeper.tenure(self.stage.path())?.is_some_and(|tenure| tenure.is_live);
             keeper.evict(self.stage.path())?;
+            if was_in_use {
+                crate::provider::settle(&self.sandbox)?;
+            }
         }
         let had_content = !self.stage.is_untouched();
         if self.id.is_some() { self.stage.remove() } else { self.stage.clear() }?;

@@ -19,6 +19,8 @@ pub enum SandboxError {
         .mount.display(), .folder.display()
     )]
     MountBelow { folder: PathBuf, mount: PathBuf },
+    #[error("the microvm provider needs {0}")]
+    NoMicroVm(String),
     #[error("the sandbox cannot {step}: {cause}")]
     Step { step: String, cause: String },
     #[error("the sandbox ended unexpectedly")]

@@ -73,6 +73,8 @@ pub enum Ending {
     TimedOut,
     /// The keeper ended it, for this reason.
     Ended(String),
+    /// The provider lost it or could not start it, for this reason.
+    Failed(String),
 }
 
 #[derive(Clone, Debug)]

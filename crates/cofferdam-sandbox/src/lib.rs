@@ -18,6 +18,7 @@ mod host_sockets;
 mod inherited;
 mod init;
 mod launch;
+pub mod microvm;
 mod mounts;
 mod network;
 mod processes;

@@ -42,7 +42,7 @@ pub struct Mount {
     pub layers: Option<Layers>,
 }
 
-/// A file, folder or socket of the host's that one command is shown.
+/// A file, folder, socket or device of the host's that one command is shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bind {
     pub source: PathBuf,

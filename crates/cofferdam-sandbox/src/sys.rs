@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::panic::{self, AssertUnwindSafe};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
 use rustix::process::Pid;
@@ -97,6 +98,26 @@ pub(crate) fn inherited_descriptor(fd: RawFd) -> Option<BorrowedFd<'static>> {
     let flags = checked(unsafe { libc::fcntl(fd, libc::F_GETFD) }).ok()?;
     // SAFETY: all that this program opens is close-on-exec, so no Rust value owns this one and will close it.
     (flags & c_long::from(libc::FD_CLOEXEC) == 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
+}
+
+/// Takes an inherited descriptor over, so that no later `exec` passes it on.
+pub(crate) fn adopt_inherited(number: RawFd) -> io::Result<OwnedFd> {
+    let fd = inherited_descriptor(number).filter(|_| number > 2).ok_or(Errno::BADF)?;
+    rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC)?;
+    // SAFETY: it had no owner, and now that it is close-on-exec it can't be adopted again.
+    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// A new pseudo-terminal's master and slave.
+pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    const FLAGS: OFlags = OFlags::RDWR.union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+    let master = rustix::fs::open("/dev/ptmx", FLAGS, Mode::empty())?;
+    // SAFETY: neither call touches memory, and TIOCGPTPEER returns a new descriptor.
+    let slave = unsafe {
+        checked(libc::unlockpt(master.as_raw_fd()))?;
+        own(checked(libc::ioctl(master.as_raw_fd(), libc::TIOCGPTPEER, FLAGS.bits()))?)
+    };
+    Ok((master, slave))
 }
 
 /// Makes the inherited descriptor `number` refer to what `replacement` does.

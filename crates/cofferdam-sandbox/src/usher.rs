@@ -5,9 +5,11 @@
 
 use std::collections::BTreeSet;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
+use rustix::mount::MountAttrFlags;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::{ThreadNameSpaceType as Namespace, UnshareFlags, move_into_thread_name_spaces};
 
@@ -60,8 +62,12 @@ impl Usher<'_> {
             (console, twins) = (self.inherited.console(), self.inherited.swap_for_twins()?);
         }
         let copy = |Bind { source, is_writable, .. }: &Bind| {
-            mounts::bind(source, if *is_writable { INERT } else { READ_ONLY })
-                .step(format_args!("show {}", source.display()))
+            let attributes = match source.metadata() {
+                Ok(found) if found.file_type().is_char_device() => MountAttrFlags::MOUNT_ATTR_NOSUID,
+                _ if *is_writable => INERT,
+                _ => READ_ONLY,
+            };
+            mounts::bind(source, attributes).step(format_args!("show {}", source.display()))
         };
         let copies = wanted.iter().map(copy).collect::<Result<_>>()?;
         init::enter(&self.door.view)?;

@@ -104,6 +104,8 @@ pub enum Command {
         /// claude-code, codex, openhands or gemini
         harness: Harness,
     },
+    /// Build what `run --provider microvm` boots, from the distribution's packages
+    BuildGuest(crate::commands::guest::Args),
     /// Check what this machine can enforce, and name the fix for what it can't
     Doctor(Format),
     #[command(name = WRAPPER, alias = ASKING_WRAPPER, hide = true)]

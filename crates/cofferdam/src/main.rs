@@ -10,12 +10,17 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use cofferdam_engine::harness::shell::{ASKING_WRAPPER, WRAPPER};
+use cofferdam_engine::provider::{VM_COMMAND, play_role};
 
 use crate::args::Cli;
 
 fn main() -> ExitCode {
     if let Some(script) = commands::shell::claude_codes_script() {
         return finish(status::RUN_ERROR, || commands::shell::run_for_claude_code(&script));
+    }
+    if std::env::args_os().nth(1).is_some_and(|word| word == VM_COMMAND) {
+        let words: Vec<_> = std::env::args_os().skip(2).collect();
+        return finish(status::RUN_ERROR, || Ok(play_role(&words).map(|()| status::OK)?));
     }
     // `run` passes its command's status on, so its own errors need one that commands don't use.
     let is_run =

@@ -17,7 +17,7 @@ impl Entered {
         staging: Option<&Staging<'_>>,
         options: &RunOptions,
     ) -> Result<RunReport> {
-        let Self { running, keeper, bed, foreign, notices } = self;
+        let Self { running, keeper, bed, foreign, notices, .. } = self;
         let mut report = RunReport { ending: outcome.ending, verdict: None, kept: None, notices, refusals: Vec::new() };
         let Some(staging) = staging else {
             keeper.part(Parting::default());

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use cofferdam_sandbox::{Channel, Command, Door, Layers, Mount, Running, launch};
+use cofferdam_sandbox::{Channel, Command, Door, Layers, Mount, Outcome, Running};
 use cofferdam_stage::git::{self, Repository};
 use cofferdam_stage::{Folder, StageLock, Start, document};
 
@@ -13,6 +13,7 @@ use crate::bed::Bed;
 use crate::error::Doing;
 use crate::foreign::Survey;
 use crate::keeper::{Connection, Entry, Limits, Setup};
+use crate::provider::Venue;
 use crate::sandbox::{SETTINGS, Settings};
 use crate::staging::Snapshot;
 use crate::{EngineError, Result, Sandbox, Staging, confinement};
@@ -20,10 +21,17 @@ use crate::{EngineError, Result, Sandbox, Staging, confinement};
 /// A command that has started.
 pub(super) struct Entered {
     pub running: Running,
+    venue: Box<dyn Venue>,
     pub keeper: Connection,
     pub bed: Bed,
     pub foreign: Survey,
     pub notices: Vec<String>,
+}
+
+impl Entered {
+    pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
+        Ok(self.venue.conclude(self.running.wait(timeout)?))
+    }
 }
 
 impl Sandbox<'_> {
@@ -32,6 +40,8 @@ impl Sandbox<'_> {
         if staging.is_none() {
             fs::create_dir_all(&self.folder).doing("make the sandbox's folder")?;
         }
+        let mut notices = Vec::new();
+        let mut venue = options.provider.unwrap_or_default().prepare(self, options, &mut notices)?;
         let dial = Folder::open(&self.folder).doing("open the sandbox's folder")?;
         let bed = self.bed()?;
         let targets = self.targets(&bed);
@@ -77,15 +87,16 @@ impl Sandbox<'_> {
         };
         let mut sealed = admission.sealed;
         match staging {
-            Some(_) => sealed.extend(targets),
+            Some(_) => sealed.extend(targets.iter().cloned()),
             // The workspace is the host's own, sockets and all.
             None => sealed.retain(|folder| !targets.iter().any(|target| target.starts_with(folder))),
         }
-        let running = launch(&Door::new(keys, sealed)?, wardens_end, &command)?;
-        Ok(Entered { running, keeper, bed, foreign, notices: admission.notices })
+        let running = venue.launch(&Door::new(keys, sealed)?, wardens_end, command, &targets)?;
+        notices.extend(admission.notices);
+        Ok(Entered { running, venue, keeper, bed, foreign, notices })
     }
 
-    fn setup(&self, targets: &[PathBuf], options: &RunOptions) -> Result<Setup> {
+    pub(super) fn setup(&self, targets: &[PathBuf], options: &RunOptions) -> Result<Setup> {
         let (locations, policy) = (&self.workspace.locations, &self.workspace.policy()?.sandbox);
         let (hidden, exposed) = confinement::hidden_and_exposed(locations, policy);
         let refuse = |reason: String| Err(EngineError::Refused(reason));

@@ -2,6 +2,7 @@
 
 mod conclude;
 mod entry;
+mod service;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use cofferdam_sandbox::{Bind, Command, Ending, launch_unconfined};
 
 use crate::decide::{OnHost, UNSANDBOXED};
 use crate::evidence::Witness;
+use crate::provider::Provider;
 use crate::workspace::new_id;
 use crate::{EngineError, Result, Sandbox, Staging};
 
@@ -44,6 +46,8 @@ pub struct RunOptions {
     /// The working folder, with no link in it.
     pub folder: PathBuf,
     pub mode: Mode,
+    /// By default the local one, or for an amendment the strongest that its sandbox has used.
+    pub provider: Option<Provider>,
     pub transaction: Option<Transaction>,
     pub scope: Vec<String>,
     /// Reachable while the command runs.
@@ -100,14 +104,20 @@ impl Sandbox<'_> {
         let notices = self.workspace.policy()?.notices.clone();
         let is_new_transaction = options.mode == Mode::Staged && options.transaction == Some(Transaction::New);
         let mut report = match (options.mode, &options.transaction) {
-            _ if is_new_transaction && let Some(listed) = self.workspace.unsandboxed(options)? => match listed {
-                OnHost::Runs(words) => run_on_host(&RunOptions { words, ..options.clone() })?,
-                OnHost::Blocked(verdict) => RunReport::blocked(*verdict),
-            },
+            _ if is_new_transaction
+                && options.is_local()
+                && let Some(listed) = self.workspace.unsandboxed(options)? =>
+            {
+                match listed {
+                    OnHost::Runs(words) => run_on_host(&RunOptions { words, ..options.clone() })?,
+                    OnHost::Blocked(verdict) => RunReport::blocked(*verdict),
+                }
+            }
             (Mode::Off, _) => run_on_host(options)?,
             (_, Some(Transaction::Amending(id))) => {
                 let kept = self.workspace.kept(id)?;
-                kept.sandbox.run_on(Some(&kept), options)?
+                let provider = options.provider.or_else(|| Some(Provider::strongest_used(&kept.sandbox)));
+                kept.sandbox.run_on(Some(&kept), &RunOptions { provider, ..options.clone() })?
             }
             (mode, transaction) => {
                 if options.clone {
@@ -137,7 +147,7 @@ impl Sandbox<'_> {
                 let _ = staging.stage.remove();
             }
         })?;
-        let outcome = entered.running.wait(options.timeout)?;
+        let outcome = entered.wait(options.timeout)?;
         if let Some(witness) = witness {
             let failure = |error| Some(format!("this run could not be recorded as evidence: {error}"));
             entered.notices.extend(witness.after(&outcome.ending).unwrap_or_else(failure));
@@ -165,10 +175,11 @@ impl Staging<'_> {
         let options = RunOptions {
             words: ["/bin/sh", "-c", command].map(OsString::from).into(),
             folder: self.sandbox.workspace.root().to_owned(),
+            provider: Some(Provider::strongest_used(&self.sandbox)),
             ..RunOptions::default()
         };
         let mut entered = self.sandbox.enter(Some(self), &options)?;
-        let ending = entered.running.wait(None)?.ending;
+        let ending = entered.wait(None)?.ending;
         drop(entered.running);
         entered.keeper.part(crate::keeper::Parting::default());
         Ok(ending)
@@ -176,7 +187,14 @@ impl Staging<'_> {
 }
 
 impl RunOptions {
+    fn is_local(&self) -> bool {
+        self.provider.unwrap_or_default() == Provider::Local
+    }
+
     fn check(&self) -> Result<()> {
+        if self.mode == Mode::Off && !self.is_local() {
+            return Err(EngineError::Refused("--provider needs a sandbox, and this mode has none".to_owned()));
+        }
         Globs::new(&self.scope)?;
         let is_direct = matches!(self.mode, Mode::Off | Mode::WorkspaceWrite);
         let needs_stage = [

@@ -7,6 +7,7 @@ mod decide;
 mod graph;
 mod hook;
 mod ledger;
+mod microvm;
 mod network;
 mod serve;
 mod startup;
@@ -21,7 +22,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("serve", serve::measure),
 ];
 /// These fetch much, and run only when they are named.
-const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure)];
+const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure), ("microvm", microvm::measure)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

@@ -3,6 +3,7 @@
 pub mod decide;
 mod doctor;
 pub mod graph;
+pub mod guest;
 mod hook;
 pub mod init;
 pub mod install;
@@ -54,6 +55,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Init(args) => init::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Trust { yes, format } => trust::run(yes, format),
+        Command::BuildGuest(args) => guest::build(&args),
         Command::Doctor(format) => doctor::run(format),
         Command::Install(args) => install::install(&args),
         Command::Uninstall(args) => install::uninstall(&args),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use cofferdam_core::{Decision, Verdict};
 use cofferdam_engine::network::HostPattern;
+use cofferdam_engine::provider::Provider;
 use cofferdam_engine::{Ending, Mode, RunOptions, RunReport, Sandbox, Transaction, Workspace};
 use serde::Serialize;
 
@@ -29,6 +30,9 @@ pub struct Args {
     /// What happens to the command's writes
     #[arg(long, value_enum, default_value_t)]
     mode: ModeName,
+    /// Where the command runs: local, or microvm for a kernel and a Docker daemon of its own [default: local]
+    #[arg(long, value_name = "NAME")]
+    provider: Option<Provider>,
     /// Block the change if it touches a path outside these globs
     #[arg(long, value_name = "GLOB")]
     scope: Vec<String>,
@@ -91,6 +95,7 @@ pub fn run(args: Args) -> Result<u8> {
             ModeName::Off => Mode::Off,
         },
         transaction: args.amend.map(Transaction::Amending).or(args.apply.then_some(Transaction::New)),
+        provider: args.provider,
         scope: args.scope,
         allowed_hosts: args.allow_host,
         timeout: args.timeout,
@@ -138,6 +143,7 @@ fn status_of(ending: &Ending) -> u8 {
         Ending::Exited(code) => code as u8,
         Ending::Signalled(signal) => (128 + signal) as u8,
         Ending::Ended(_) => (128 + SIGKILL) as u8,
+        Ending::Failed(_) => status::RUN_ERROR,
         Ending::TimedOut => status::RUN_TIMED_OUT,
         Ending::NotStarted(errno) => match io::Error::from_raw_os_error(errno).kind() {
             io::ErrorKind::NotFound => status::RUN_NOT_FOUND,
@@ -160,6 +166,7 @@ pub(super) fn tell(report: &RunReport, program: &str, timeout: Option<Duration>,
             output::notice(&format!("timed out after {}", humantime::format_duration(timeout.unwrap_or_default())));
         }
         Ending::Ended(reason) => output::notice(&format!("the command was ended: {reason}")),
+        Ending::Failed(reason) => output::notice(&format!("the provider failed: {reason}")),
         Ending::Exited(_) | Ending::Signalled(_) => {}
     }
     match (&report.kept, &report.verdict) {

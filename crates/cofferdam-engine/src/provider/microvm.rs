@@ -1,0 +1,105 @@
+//! One microVM for each sandbox, booted on first use.
+
+use std::path::PathBuf;
+
+use cofferdam_policy::Locations;
+use cofferdam_sandbox::microvm::{Accelerator, Boot, Guest, Lack, Link, Programs, Progress};
+use cofferdam_sandbox::{Channel, Command, Door, Outcome, Running};
+
+use super::Venue;
+use crate::doctor::Check;
+use crate::{EngineError, Result, RunOptions, Sandbox};
+
+/// Names another folder for the guest, such as one that several users share.
+const GUEST_VARIABLE: &str = "COFFERDAM_GUEST";
+const EMULATED: &str = "the microVM runs under software emulation, which is many times slower than KVM";
+
+#[derive(Debug, serde::Serialize)]
+pub struct BuiltGuest {
+    pub folder: PathBuf,
+    pub kernel: String,
+    pub accelerator: &'static str,
+    pub was_cached: bool,
+}
+
+impl Venue for Link {
+    fn launch(&mut self, door: &Door, keeper: Channel, command: Command, workspace: &[PathBuf]) -> Result<Running> {
+        Ok(Link::launch(self, door, keeper, command, workspace)?)
+    }
+
+    fn conclude(&mut self, outcome: Outcome) -> Outcome {
+        Link::conclude(self, outcome)
+    }
+}
+
+pub(super) fn folder(sandbox: &Sandbox<'_>) -> PathBuf {
+    sandbox.folder.join("vm")
+}
+
+/// The sandbox's machine, if it has one, once it is ready for a command.
+pub(super) fn wake(sandbox: &Sandbox<'_>) -> Result<Option<Link>> {
+    sandbox.resume()?;
+    Ok(Link::connect(&folder(sandbox))?)
+}
+
+pub(super) fn prepare(sandbox: &Sandbox<'_>, options: &RunOptions, notices: &mut Vec<String>) -> Result<Link> {
+    if !options.furnishings.binds.is_empty() {
+        let reason = "a harness cannot run in a microVM, from where its hooks could not reach cofferdam";
+        return Err(EngineError::Refused(reason.to_owned()));
+    }
+    if let Some(link) = wake(sandbox)? {
+        return Ok(link);
+    }
+    let (programs, guest) = parts(&sandbox.workspace.locations).map_err(|lacks| Lack::error(&lacks))?;
+    let boot = Boot::lock(&folder(sandbox))?;
+    if let Some(link) = wake(sandbox)? {
+        return Ok(link);
+    }
+    notices.extend(sandbox.start_service(options, |door, keeper, workspace| {
+        Ok(boot.launch((door, keeper), (&programs, &guest), workspace)?)
+    })?);
+    notices.extend((guest.accelerator() == Accelerator::Emulation).then(|| EMULATED.to_owned()));
+    Ok(boot.finish()?)
+}
+
+/// Builds the guest, unless there is one and `anew` is not set. `tell` hears of each step as it begins.
+pub fn build_guest(anew: bool, tries_kvm: bool, tell: &mut dyn FnMut(usize, usize, &str)) -> Result<BuiltGuest> {
+    let folder = guest_folder(&Locations::from_env()?);
+    let cached = Guest::open(&folder).filter(|it| !anew && (tries_kvm || it.accelerator() == Accelerator::Emulation));
+    let was_cached = cached.is_some();
+    let guest = match cached {
+        Some(guest) => guest,
+        None => {
+            let programs = Programs::find().map_err(|lacks| Lack::error(&lacks))?;
+            Guest::build(&folder, &programs, tries_kvm, Progress::new(tell))?
+        }
+    };
+    Ok(BuiltGuest { accelerator: guest.accelerator().name(), folder: guest.folder, kernel: guest.kernel, was_cached })
+}
+
+/// The provider is optional, so a machine without it is healthy.
+pub(crate) fn examine(locations: &Locations) -> Check {
+    const NAME: &str = "microvm";
+    match parts(locations) {
+        Ok((_, guest)) => Check::ok(NAME, format!("ready: {}, by {}", guest.kernel, guest.accelerator().name())),
+        Err(lacks) => {
+            let (missing, fixes): (Vec<&str>, Vec<&str>) = lacks.iter().map(|lack| (lack.what, lack.fix)).unzip();
+            let detail = format!("optional, and not set up: it needs {}", missing.join(", "));
+            Check { fix: Some(fixes.join("; ")), ..Check::ok(NAME, detail) }
+        }
+    }
+}
+
+fn parts(locations: &Locations) -> Result<(Programs, Guest), Vec<Lack>> {
+    match (Programs::find(), Guest::open(&guest_folder(locations))) {
+        (Ok(programs), Some(guest)) => Ok((programs, guest)),
+        (programs, guest) => {
+            Err(programs.err().into_iter().flatten().chain(guest.is_none().then_some(Lack::GUEST)).collect())
+        }
+    }
+}
+
+fn guest_folder(locations: &Locations) -> PathBuf {
+    let named = std::env::var_os(GUEST_VARIABLE).filter(|folder| !folder.is_empty());
+    named.map_or_else(|| locations.state.join("guest"), PathBuf::from)
+}

@@ -1,0 +1,86 @@
+//! Where a command runs. Judging and landing are the same for every provider.
+//!
+//! A provider is given a view with the workspace in place, and must leave the command's changes in that view, where the
+//! stage records them. One that runs commands elsewhere launches a stand-in there, which shares or uploads what it sees
+//! and writes back what changed. So whatever comes back is confined, sealed and judged like any command's writes.
+
+mod microvm;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use cofferdam_core::printable;
+pub use cofferdam_sandbox::microvm::{VM_COMMAND, play_role};
+use cofferdam_sandbox::{Channel, Command, Door, Outcome, Running, launch};
+pub(crate) use microvm::examine;
+pub use microvm::{BuiltGuest, build_guest};
+
+use crate::{EngineError, Result, RunOptions, Sandbox};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Provider {
+    #[default]
+    Local,
+    MicroVm,
+}
+
+/// A provider that is ready for one command.
+pub(crate) trait Venue {
+    /// Starts the command, or its stand-in, in the view behind `door`. `workspace` is the folders that are staged there.
+    fn launch(&mut self, door: &Door, keeper: Channel, command: Command, workspace: &[PathBuf]) -> Result<Running>;
+
+    /// Given what became of the process that was launched, says what became of the command. By the time this returns,
+    /// the command's changes are in the view.
+    fn conclude(&mut self, outcome: Outcome) -> Outcome {
+        outcome
+    }
+}
+
+struct Local;
+
+impl Venue for Local {
+    fn launch(&mut self, door: &Door, keeper: Channel, command: Command, _: &[PathBuf]) -> Result<Running> {
+        Ok(launch(door, keeper, &command)?)
+    }
+}
+
+impl Provider {
+    const NAMED: [(&str, Self); 2] = [("local", Self::Local), ("microvm", Self::MicroVm)];
+
+    /// Does what is slow, such as booting, before the stage is locked and the command's time starts.
+    pub(crate) fn prepare(
+        self,
+        sandbox: &Sandbox<'_>,
+        options: &RunOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Box<dyn Venue>> {
+        Ok(match self {
+            Self::Local => Box::new(Local),
+            Self::MicroVm => Box::new(microvm::prepare(sandbox, options, notices)?),
+        })
+    }
+
+    /// For what a sandbox staged earlier: code that was kept off the host's kernel then must not run on it now.
+    pub(crate) fn strongest_used(sandbox: &Sandbox<'_>) -> Self {
+        if microvm::folder(sandbox).is_dir() { Self::MicroVm } else { Self::Local }
+    }
+}
+
+/// Waits until the commands whose stand-ins the keeper has ended write no more.
+pub(crate) fn settle(sandbox: &Sandbox<'_>) -> Result<()> {
+    match Provider::strongest_used(sandbox) {
+        Provider::Local => Ok(()),
+        Provider::MicroVm => microvm::wake(sandbox).map(drop),
+    }
+}
+
+impl FromStr for Provider {
+    type Err = EngineError;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::NAMED.iter().find(|(known, _)| *known == name).map(|(_, provider)| *provider).ok_or_else(|| {
+            let known = Self::NAMED.map(|(name, _)| name).join(", ");
+            EngineError::Refused(format!("`{}` is no provider; the providers are {known}", printable(name)))
+        })
+    }
+}

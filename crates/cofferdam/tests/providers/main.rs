@@ -1,0 +1,27 @@
+//! One conformance suite for every provider, and what only a microVM does. `scripts/test` sets it up and runs it.
+//!
+//! Each test boots a machine, which is slow under emulation, so each covers a whole subject.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod conformance;
+mod docker;
+mod machine;
+mod site;
+#[path = "../e2e/support.rs"]
+mod support;
+
+macro_rules! conforms {
+    ($($provider:ident),*) => {$(
+        mod $provider {
+            conforms!(@ $provider: streams_and_endings, changes, confinement, lifecycle);
+        }
+    )*};
+    (@ $provider:ident: $($subject:ident),*) => {$(
+        #[test]
+        fn $subject() {
+            crate::conformance::$subject(crate::site::Site::new(stringify!($provider)));
+        }
+    )*};
+}
+
+conforms!(local, microvm);
