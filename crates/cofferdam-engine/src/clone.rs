@@ -46,12 +46,13 @@ impl Sandbox<'_> {
         let partial = self.folder.join("clone.partial");
         remove_tree(&partial)?;
         fs::create_dir_all(&partial).doing("make the clone")?;
-        check_out(git, &partial)?;
+        copy_repository(git, &partial)?;
+        check_out(&partial)?;
         fs::rename(partial, self.clone_folder()).doing("make the clone")
     }
 }
 
-fn check_out(git: &GitDirs, folder: &Path) -> Result<()> {
+pub(crate) fn copy_repository(git: &GitDirs, folder: &Path) -> Result<()> {
     let own = folder.join(".git");
     run(git_in(folder).args(["clone", "--quiet", "--mirror", "--template="]).args([&git.common, &own]))?;
     for name in ["config", "hooks", "info"] {
@@ -61,7 +62,10 @@ fn check_out(git: &GitDirs, folder: &Path) -> Result<()> {
     fs::copy(git.own.join("HEAD"), own.join("HEAD")).doing("make the clone")?;
     // These would lead back to the user's tree. Unsetting fails if there is nothing to unset.
     let _ = run(git_in(folder).args(["config", "--file", ".git/config", "--unset", "core.worktree"]));
-    run(git_in(folder).args(["config", "--file", ".git/config", "core.bare", "false"]))?;
+    run(git_in(folder).args(["config", "--file", ".git/config", "core.bare", "false"]))
+}
+
+pub(crate) fn check_out(folder: &Path) -> Result<()> {
     run(git_in(folder).args(["--work-tree=.", "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]))
 }
 

@@ -49,6 +49,19 @@ pub(crate) struct Scratch {
     _folder: TempDir,
 }
 
+impl From<&Rule> for Guidance {
+    fn from(rule: &Rule) -> Self {
+        Self {
+            rule: rule.id.clone(),
+            says: rule.in_words(),
+            at_handover: rule.waits_for_handover(),
+            why: rule.why.clone(),
+            instead: rule.instead.clone(),
+            owners: rule.owners.clone(),
+        }
+    }
+}
+
 impl Workspace {
     /// `path` is absolute, and need not exist.
     pub fn rules_for(&self, path: &Path) -> Result<Vec<Guidance>> {
@@ -58,15 +71,7 @@ impl Workspace {
         }
         // A folder stands for a file that would be put in it.
         let file = if path.is_dir() { relative.join("file") } else { relative };
-        let guidance = |rule: &Rule| Guidance {
-            rule: rule.id.clone(),
-            says: rule.in_words(),
-            at_handover: rule.waits_for_handover(),
-            why: rule.why.clone(),
-            instead: rule.instead.clone(),
-            owners: rule.owners.clone(),
-        };
-        Ok(Gate::new(self.policy()?, &[])?.rules_for(&file).into_iter().map(guidance).collect())
+        Ok(Gate::new(self.policy()?, &[])?.rules_for(&file).into_iter().map(Guidance::from).collect())
     }
 
     /// Fails on a rule that doesn't compile, and warns of each that matches no file.

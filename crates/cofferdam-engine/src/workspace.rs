@@ -150,6 +150,21 @@ impl Workspace {
         &self.store
     }
 
+    /// A private checkout, to judge against. It shares this workspace's store and ledger, and caches in `folder`.
+    pub(crate) fn twin(&self, layout: Layout, folder: PathBuf) -> Result<Self> {
+        Ok(Self {
+            locations: self.locations.clone(),
+            repository_folder: self.repository_folder.clone(),
+            store: self.store.clone(),
+            origin: self.origin.clone(),
+            policy: self.policy()?.clone().into(),
+            ledger: Ledger::open(self.ledger()?.path())?.into(),
+            _temporary_state: None,
+            layout,
+            folder,
+        })
+    }
+
     /// For landing. What came through the git relay counts as old history.
     pub(crate) fn repository<'a>(&'a self, layout: &'a Layout) -> Repository<'a> {
         Repository::new(layout, &self.store).with_relayed(self.relayed_file())

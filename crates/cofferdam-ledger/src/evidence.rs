@@ -2,7 +2,8 @@ use cofferdam_core::Digest;
 use rusqlite::OptionalExtension;
 use serde::Serialize;
 
-use crate::ledger::append;
+use crate::events::Label;
+use crate::ledger::append_labelled;
 use crate::{Ledger, Result};
 
 /// A command that cofferdam itself ran, and how it ended.
@@ -18,7 +19,8 @@ pub struct Evidence {
 impl Ledger {
     /// `key` stands for the exact command and the tree together.
     pub fn record_evidence(&self, key: &Digest, evidence: &Evidence) -> Result<()> {
-        self.with(|connection| append(connection, "evidence", &key.to_string(), evidence).map(drop))
+        let labels = [Label::Session(&evidence.sandbox)];
+        self.with(|connection| append_labelled(connection, "evidence", &key.to_string(), evidence, &labels).map(drop))
     }
 
     /// The status of the last run that was recorded under `key`.

@@ -38,6 +38,10 @@ impl Ledger {
         Ok(ledger)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub(crate) fn with<T>(&self, step: impl FnOnce(&Connection) -> Step<T>) -> Result<T> {
         let Self { connection, path, inbox } = self;
         // A step within another's transaction or query can't write.

@@ -16,6 +16,7 @@ mod refusals;
 mod remarks;
 mod rulings;
 mod schema;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod verdicts;
@@ -29,4 +30,5 @@ pub use landings::Landing;
 pub use ledger::{Ledger, now};
 pub use remarks::Comment;
 pub use rulings::{Answer, Grant, Ruling};
+pub use tasks::{TaskEntry, TaskNote, Tasks};
 pub use verdicts::Context;

@@ -21,6 +21,7 @@ impl Ledger {
             const ENDED: &str = "state != 'waiting' AND since < ?1 AND coalesce(body ->> '$.ruling.at', 0) < ?1";
             connection.execute(&format!("DELETE FROM escalations WHERE {ENDED}"), [before])?;
             connection.execute("DELETE FROM grants WHERE expires < ?", [now()])?;
+            connection.execute("DELETE FROM tasks WHERE ended < ?", [before])?;
             if forgotten > 0 {
                 connection.execute("DELETE FROM labels WHERE seq <= (SELECT start FROM chain)", [])?;
                 append(connection, "pruning", "", &json!({ "entries": forgotten }))?;
@@ -35,10 +36,12 @@ impl Ledger {
         self.with(|connection| Ok(connection.query_row(USED, [], |row| row.get::<_, i64>(0))? as u64))
     }
 
-    /// Visits the JSON of every event and escalation.
+    /// Visits the JSON of every event, escalation and task.
     pub fn each_body(&self, mut visit: impl FnMut(&[u8])) -> Result<()> {
         self.with(|connection| {
-            let mut query = connection.prepare("SELECT body FROM events UNION ALL SELECT body FROM escalations")?;
+            const BODIES: &str =
+                "SELECT body FROM events UNION ALL SELECT body FROM escalations UNION ALL SELECT body FROM tasks";
+            let mut query = connection.prepare(BODIES)?;
             let mut rows = query.query([])?;
             while let Some(row) = rows.next()? {
                 visit(row.get_ref(0)?.as_bytes()?);

@@ -72,6 +72,9 @@ pub(crate) const MIGRATIONS: &[&str] = &["
         expires INTEGER NOT NULL,
         body    TEXT NOT NULL
     ) STRICT;
+
+    -- The queue. How each task got to where it stands is in the events.
+    CREATE TABLE tasks (id TEXT PRIMARY KEY, ended INTEGER, cancelled INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
 "];
 
 /// Runs the migrations that are missing, and returns the version that the file had.

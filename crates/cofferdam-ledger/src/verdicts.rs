@@ -19,6 +19,9 @@ pub struct Context {
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// The task whose change this is. Such a change goes to the task's branch, and never into the checkout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     /// What the user had last asked of the agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,

@@ -79,6 +79,12 @@ pub enum Command {
     Mcp(serve::McpArgs),
     /// Serve the HTTP API, MCP and the review page
     Serve(serve::Args),
+    /// Have an agent turn a bug report into a branch or a pull request
+    Fix(crate::commands::task::FixArgs),
+    /// Carry out queued tasks, with the provider that SANDBOX_PROVIDER names
+    Worker(crate::commands::task::WorkerArgs),
+    /// List, show, resume and cancel tasks
+    Task(crate::commands::task::Args),
     /// List, stop, pause, fork and remove sandboxes
     Sandbox(sandbox::Args),
     /// Allow, deny and list the hosts that sandboxes may reach
@@ -118,6 +124,8 @@ pub enum Command {
     Proxy,
     #[command(name = RELAY_COMMAND, hide = true, subcommand)]
     Relay(relay::Command),
+    #[command(name = cofferdam_tasks::JOB_COMMAND, hide = true)]
+    Job { file: PathBuf },
     #[command(name = TRIAL_COMMAND, hide = true)]
     Trial { id: String, command: String },
     #[command(name = ERRAND_COMMAND, hide = true)]

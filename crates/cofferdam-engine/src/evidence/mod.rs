@@ -8,7 +8,7 @@ mod witness;
 
 use std::collections::BTreeSet;
 
-use cofferdam_core::{Digest, Trial};
+use cofferdam_core::{Change, Digest, Trial};
 use cofferdam_stage::Tree;
 
 use self::fingerprint::Fingerprint;
@@ -22,13 +22,15 @@ fn key(command: &str, tree: &Digest) -> Digest {
 }
 
 impl Workspace {
-    /// The rules' commands whose last run on exactly the working tree passed.
-    pub(crate) fn commands_that_passed(&self) -> Result<BTreeSet<String>> {
+    /// The rules' commands whose last run on exactly the working tree, with `changes` made, passed.
+    pub(crate) fn commands_that_passed(&self, changes: &[Change]) -> Result<BTreeSet<String>> {
         let commands: Vec<&str> =
             self.policy()?.rules.iter().filter_map(|rule| rule.kind.as_ref()?.command()).collect();
         let mut passed = BTreeSet::new();
         if !commands.is_empty() {
-            let tree = Fingerprint::of(&self.layout, &Tree::open(&self.layout)?)?.digest();
+            let mut tree = Fingerprint::of(&self.layout, &Tree::open(&self.layout)?)?;
+            tree.replace(changes.iter().map(|change| (&change.path, change.after.as_ref())));
+            let tree = tree.digest();
             for command in commands {
                 let status = self.ledger()?.evidence_status(&key(command, &tree))?;
                 passed.extend((status == Some(0)).then(|| cofferdam_gate::redact(command).into_owned()));

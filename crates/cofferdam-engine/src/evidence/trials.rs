@@ -34,7 +34,8 @@ impl Staging<'_> {
 impl Sandbox<'_> {
     /// `staged` lends each trial its artefacts and ignored files.
     pub(crate) fn run_evidence(&self, set: &ChangeSet, policy: &Policy, staged: Option<&Staging<'_>>) -> Result<()> {
-        let workspace = self.workspace;
+        let checkout = self.task_checkout()?;
+        let workspace = checkout.as_ref().unwrap_or(self.workspace);
         let case = Case {
             workspace,
             policy,

@@ -48,6 +48,8 @@ impl Session {
                 memory::forget_old_sessions(&self.workspace.locations.state, self.harness);
                 Ok(Answer::Note(words::briefing(self, self.workspace.policy()?)))
             }
+            // A task's prompt holds a stranger's report, which says nothing of what the user wants.
+            Moment::Prompt(_) if self.workspace.is_task_sandbox(&self.id) => Ok(Answer::Silence),
             Moment::Prompt(text) => {
                 // What is longer is pasted material, and cutting it could drop a "don't".
                 if text.len() <= LONGEST_PROMPT {
@@ -101,7 +103,8 @@ impl Session {
         };
         if !verdict.still_required.is_empty() {
             // Only a handover looks for evidence, which may be there already.
-            let due = self.workspace.judge_unrecorded(&work, Occasion::Handover)?;
+            let checkout = self.with_stage(|staging, _| staging.sandbox.task_checkout())?.flatten();
+            let due = checkout.as_ref().unwrap_or(&self.workspace).judge_unrecorded(&work, Occasion::Handover)?;
             verdict.still_required.retain(|required| due.objections().any(|finding| finding.rule == required.rule));
         }
         if self.has_transactions() {

@@ -116,7 +116,10 @@ fn serve_one(caller: &UnixStream, root: &Path, harness: Harness, sandbox: Option
         Errand::Event(event) => event,
         Errand::Request { id, why } => return Ok(workspace.request(&id, &why)?.id.into()),
     };
-    let (id, place) = (format!("sandboxed-{}", event.session), Place::Sandbox(sandbox.map(str::to_owned)));
+    // A task is one session, so that its calls are among its events.
+    let task = sandbox.filter(|name| workspace.is_task_sandbox(name));
+    let id = task.map_or_else(|| format!("sandboxed-{}", event.session), str::to_owned);
+    let place = Place::Sandbox(sandbox.map(str::to_owned));
     let memory = Memory::load(&workspace.locations.state, harness, &id)?;
     Ok(json!(Session::new(harness, id, place, workspace, memory).answer(&event)?))
 }

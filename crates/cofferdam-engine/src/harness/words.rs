@@ -184,7 +184,8 @@ fn stops(verdict: &Verdict) -> impl Iterator<Item = &Finding> {
     with(Decision::Block).chain(with(Decision::Escalate))
 }
 
-fn findings(verdict: &Verdict) -> String {
+/// The objections, as a list.
+pub fn findings(verdict: &Verdict) -> String {
     let more = stops(verdict).count().checked_sub(MOST_FINDINGS).filter(|&more| more > 0);
     let more = more.map(|more| format!("- and {}\n", count(more as u64, "more finding")));
     stops(verdict).take(MOST_FINDINGS).map(finding).chain(more).collect()

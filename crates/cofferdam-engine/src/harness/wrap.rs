@@ -32,9 +32,11 @@ pub struct Wrapping {
 impl Sandbox<'_> {
     /// If `options` start a known harness, adds its profile to them.
     pub fn wrap_harness(&self, options: &mut RunOptions) -> Result<Option<Wrapping>> {
-        let Some(harness) = Harness::started_by(&options.words).filter(|_| options.mode != Mode::Off) else {
-            return Ok(None);
-        };
+        let harness = Harness::started_by(&options.words).filter(|_| options.mode != Mode::Off);
+        harness.map(|harness| self.wrap(harness, options)).transpose()
+    }
+
+    pub fn wrap(&self, harness: Harness, options: &mut RunOptions) -> Result<Wrapping> {
         harness.adapt_arguments(&mut options.words);
         let home = &self.workspace.locations.home;
         let state = real_path(&harness.user_folder(home), &mut 0);
@@ -70,7 +72,7 @@ impl Sandbox<'_> {
             format!("no key for {harness} is set, and a saved log-in is hidden from the sandbox: {advice}")
         };
         let has_no_key = services.iter().all(|service| service.keys.is_empty()) && renamed.is_empty();
-        Ok(Some(Wrapping { notices: has_no_key.then(notice).into_iter().collect(), _desk: desk, _files: files }))
+        Ok(Wrapping { notices: has_no_key.then(notice).into_iter().collect(), _desk: desk, _files: files })
     }
 
     /// `~/.claude.json` lies in the read-only home folder. Named outright, the state folder takes it in.

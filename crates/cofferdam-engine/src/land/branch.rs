@@ -14,6 +14,7 @@ impl Staging<'_> {
     }
 
     pub(crate) fn commit(&self, branch: &str, purpose: Purpose<'_>) -> Result<Judged> {
+        self.sandbox.refuse_if_task()?;
         let (workspace, mut notices) = (self.sandbox.workspace, self.warnings()?);
         let purpose = Purpose { branch: Some(branch), ..purpose };
         let message = format!("Apply staged changes\n\nMade by: {}\n", purpose.command.unwrap_or("cofferdam run"));

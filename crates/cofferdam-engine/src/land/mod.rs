@@ -46,6 +46,9 @@ impl Staging<'_> {
     }
 
     pub(crate) fn weigh(&self, snapshot: &Snapshot, purpose: Purpose<'_>) -> Result<Judged> {
+        if let Some(checkout) = self.sandbox.task_checkout()? {
+            return self.weigh_for_task(&checkout, snapshot, purpose);
+        }
         let (workspace, destination) = (self.sandbox.workspace, self.sandbox.workspace.bed()?);
         let repository = workspace.repository(&workspace.layout);
         let (plan, _) = self.plan(snapshot, &destination, &repository)?;
@@ -65,12 +68,16 @@ impl Staging<'_> {
     }
 
     pub(crate) fn preview(&self, snapshot: &Snapshot) -> Result<ChangeSet> {
+        if let Some(checkout) = self.sandbox.task_checkout()? {
+            return crate::task::changes_to(&checkout, snapshot);
+        }
         let workspace = self.sandbox.workspace;
         Ok(self.plan(snapshot, &workspace.bed()?, &workspace.repository(&workspace.layout))?.0.set)
     }
 
     /// `private` is a snapshot that nobody can have outdated, which saves sealing again.
     pub(crate) fn land(&self, private: Option<Snapshot>, purpose: Purpose<'_>) -> Result<Judged> {
+        self.sandbox.refuse_if_task()?;
         let workspace = self.sandbox.workspace;
         let held = workspace.lock()?;
         let lock = self.lock_as_it_is()?;
@@ -154,6 +161,7 @@ impl Staging<'_> {
             Some(approval) => approval.escalation.context.clone(),
             None => Context {
                 handover: purpose.occasion == Occasion::Handover,
+                task: self.sandbox.task().map(str::to_owned),
                 ..self.sandbox.workspace.context(Some(&self.sandbox.name), purpose.command)
             },
         }

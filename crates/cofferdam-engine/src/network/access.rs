@@ -10,6 +10,7 @@ use cofferdam_sandbox::SHELF;
 use serde::{Deserialize, Serialize};
 
 use super::registries;
+use crate::task::{REGISTRIES, Terms};
 use crate::{EngineError, Mode, Result, RunOptions, Workspace};
 
 /// On the shelf: the host's authorities, `extra_ca` and the sandbox's own.
@@ -70,7 +71,7 @@ pub(crate) struct Plan {
 }
 
 impl Workspace {
-    pub(crate) fn plan_network(&self, options: &RunOptions) -> Result<Plan> {
+    pub(crate) fn plan_network(&self, options: &RunOptions, terms: Option<&Terms>) -> Result<Plan> {
         let (extra_hosts, extra) = (&options.allowed_hosts, &options.furnishings);
         let (policy, choices) = (self.policy()?, HostChoices::load(&self.choices_file())?);
         if let Some(own) = extra_hosts.iter().find(|entry| entry.single().is_some_and(|host| host.is_loopback())) {
@@ -84,13 +85,24 @@ impl Workspace {
         extra.credentials.iter().filter(is_left_open).for_each(|credential| plan.add_credential(credential));
         (plan.access.extra_secrets, plan.access.extra_routes) =
             (plan.access.settings.secrets.clone(), extra.routes.clone());
-        policy.credentials.iter().for_each(|credential| plan.add_credential(credential));
+        let is_granted = |name: &str| {
+            terms.is_none_or(|terms| terms.names(name)) || extra.credentials.iter().any(|own| own.env == name)
+        };
+        for credential in &policy.credentials {
+            if is_granted(&credential.env) { plan.add_credential(credential) } else { plan.withhold(&credential.env) }
+        }
+        plan.withheld.extend(policy.sandbox.pass_env.iter().filter(|name| !is_granted(name)).cloned());
         if !choices.registries.is_empty() {
+            let own = plan.access.settings.secrets.len();
             registries::stand_in_for_tokens(&mut plan, &choices.registries, &self.locations.home, self.root());
+            if !is_granted(REGISTRIES) {
+                plan.access.settings.secrets.truncate(own);
+            }
         }
         plan.trust_authorities(&policy.network)?;
         // Such a command could rewrite the settings by which the host's git reaches a remote.
-        if options.mode != Mode::WorkspaceWrite {
+        // A task's branch is pushed from outside.
+        if options.mode != Mode::WorkspaceWrite && terms.is_none() {
             self.plan_relay(&mut plan, &choices.added_to(&policy.git));
         }
 
@@ -146,6 +158,13 @@ impl Plan {
 
     pub(super) fn add_secret(&mut self, secret: Secret) {
         self.access.settings.secrets.push(secret);
+    }
+
+    /// Under its own name, and under any other that has the same value.
+    fn withhold(&mut self, name: &str) {
+        let Some(secret) = variable(name) else { return };
+        let holders = env::vars_os().filter(|(_, value)| value == secret.as_str());
+        self.withheld.extend(holders.filter_map(|(name, _)| name.into_string().ok()));
     }
 
     fn add_credential(&mut self, Credential { host, env: name, source }: &Credential) {

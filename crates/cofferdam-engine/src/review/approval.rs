@@ -50,6 +50,8 @@ impl Workspace {
         let approval = Approval { escalation, ruling, exhibit };
         let judged = match approval.escalation.place {
             Place::Action => approval.pass(self)?,
+            // The task commits what was approved.
+            Place::Stage { .. } if approval.escalation.context.task.is_some() => approval.pass(self)?,
             Place::Stage { .. } => approval.land(id, self)?,
         };
         let Approval { escalation, ruling, .. } = approval;

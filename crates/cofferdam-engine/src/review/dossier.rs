@@ -32,16 +32,22 @@ impl Workspace {
         let Exhibit { set, branch, in_full, .. } = Exhibit::load(&escalation.exhibit, &self.store)?;
         let mut effects = set.beyond_the_patch();
         effects.extend(in_full);
+        let patch = self.patch_to_show(&set, &mut effects)?;
+        let effects = effects.iter().map(|line| redact(line).into_owned()).collect();
+        Ok(Dossier { escalation, branch, patch, effects })
+    }
+
+    /// Without secrets. What it leaves out is added to `effects`.
+    pub fn patch_to_show(&self, set: &ChangeSet, effects: &mut Vec<String>) -> Result<String> {
         let mut text = Vec::new();
-        for changes in parts(&set) {
+        for changes in parts(set) {
             let mut shown = Vec::new();
             for change in changes {
-                shown.extend(self.fit_to_show(change, &mut effects)?);
+                shown.extend(self.fit_to_show(change, effects)?);
             }
             patch::write(&shown, &self.store, &mut text)?;
         }
-        let effects = effects.iter().map(|line| redact(line).into_owned()).collect();
-        Ok(Dossier { escalation, branch, patch: redact(&String::from_utf8_lossy(&text)).into_owned(), effects })
+        Ok(redact(&String::from_utf8_lossy(&text)).into_owned())
     }
 
     pub(crate) fn judged_change(&self, escalation: &Escalation) -> Result<ChangeSet> {

@@ -29,6 +29,10 @@ impl Note {
 
 impl Workspace {
     pub(crate) fn leave_note(&self, id: &str, reader: &Context, text: &str) -> Result<()> {
+        // A task that has handed its work over reads the ruling itself.
+        if reader.task.is_some() && reader.handover {
+            return Ok(());
+        }
         let note =
             Note { session: reader.session.clone(), sandbox: sandbox_of(reader).to_owned(), text: text.to_owned() };
         fs::create_dir_all(self.notes_folder()).doing("leave a note for the agent")?;
@@ -62,6 +66,7 @@ pub(super) fn outcome(escalation: &Escalation, ruling: &Ruling) -> String {
     let (answer, then) = match (ruling.answer, &escalation.place) {
         (Answer::Rejected, _) => ("rejected", ""),
         (Answer::Approved, Place::Action) => ("approved", ", to pass once"),
+        (Answer::Approved, _) if escalation.context.task.is_some() => ("approved", ""),
         (Answer::Approved, Place::Stage { .. }) => ("approved", ", and has landed"),
     };
     let note = ruling.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();

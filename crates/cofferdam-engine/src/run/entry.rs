@@ -36,6 +36,7 @@ impl Entered {
 
 impl Sandbox<'_> {
     pub(super) fn enter(&self, staging: Option<&Staging<'_>>, options: &RunOptions) -> Result<Entered> {
+        let terms = self.task_terms()?;
         let policy = &self.workspace.policy()?.sandbox;
         if staging.is_none() {
             fs::create_dir_all(&self.folder).doing("make the sandbox's folder")?;
@@ -45,7 +46,7 @@ impl Sandbox<'_> {
         let dial = Folder::open(&self.folder).doing("open the sandbox's folder")?;
         let bed = self.bed()?;
         let targets = self.targets(&bed);
-        let network = self.workspace.plan_network(options)?;
+        let network = self.workspace.plan_network(options, terms.as_ref())?;
         let mut setup = self.setup(&targets, options)?;
         setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
         let foreign = if staging.is_some() { Survey::load(&self.folder, &bed.tree) } else { Survey::default() };

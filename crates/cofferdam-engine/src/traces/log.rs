@@ -84,6 +84,7 @@ fn describe(event: &Event) -> Option<(&str, Tone, String)> {
         "contact" => ("contacted", Tone::Plain, event.part::<Vec<String>>("/hosts")?.join(", ")),
         "comment" => ("drift", Tone::Held, text("/body")?),
         "failure" => ("failed", Tone::Bad, text("/message")?),
+        "task" => task(event.body["type"].as_str()?, text("/text")?),
         "pruning" => ("pruned", Tone::Plain, count(event.part("/entries")?, "old event")),
         _ => return None,
     })
@@ -106,6 +107,16 @@ fn landing(landing: &Landing) -> (&'static str, Tone, String) {
     } else {
         ("undid", Tone::Held, landing.summary.clone())
     }
+}
+
+fn task(word: &str, text: String) -> (&str, Tone, String) {
+    let tone = match word {
+        "succeeded" => Tone::Good,
+        "waiting" | "retry" | "cancelled" => Tone::Held,
+        "failed" => Tone::Bad,
+        _ => Tone::Plain,
+    };
+    (word, tone, text)
 }
 
 fn ruling(ruling: &Ruling) -> String {

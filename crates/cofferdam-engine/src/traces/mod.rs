@@ -4,6 +4,7 @@ mod blame;
 mod comments;
 mod history;
 mod log;
+pub mod markdown;
 mod receipt;
 mod retention;
 mod stats;

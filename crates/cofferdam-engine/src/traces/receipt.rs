@@ -97,7 +97,7 @@ impl Workspace {
                 .filter_map(|it| it.part::<Vec<String>>("/hosts"))
                 .flatten()
                 .collect(),
-            passed: self.commands_that_passed()?,
+            passed: self.commands_that_passed(&[])?,
             dependencies: self.new_dependencies(&judged.set)?,
             verdict: judged.verdict,
             exceptions,
@@ -107,7 +107,7 @@ impl Workspace {
     }
 
     /// What a deleted manifest had is not new, since that one may only have moved.
-    fn new_dependencies(&self, branch: &ChangeSet) -> Result<Vec<Dependency>> {
+    pub fn new_dependencies(&self, branch: &ChangeSet) -> Result<Vec<Dependency>> {
         let (mut added, mut moved) = (Vec::new(), HashSet::new());
         for Change { path, before, after, .. } in &branch.changes {
             let Some(ecosystem) = cofferdam_gate::ecosystem_of(path) else { continue };

@@ -88,6 +88,7 @@ fn standing(escalation: &Escalation) -> Markup {
             (Tone::Held, "The agent has changed this since. An approval lands only what is shown here")
         }
         (State::Approved, Place::Action) => (Tone::Good, "Approved, to pass once"),
+        (State::Approved, _) if escalation.context.task.is_some() => (Tone::Good, "Approved, for the task's branch"),
         (State::Approved, Place::Stage { .. }) => (Tone::Good, "Approved and landed"),
         (State::Rejected, _) => (Tone::Bad, "Rejected"),
         (State::Resolved, _) => (Tone::Good, "The agent repaired this itself"),
@@ -140,6 +141,7 @@ fn choices(Dossier { escalation, branch, .. }: &Dossier, frame: &Frame) -> Marku
     let yes = match (&escalation.place, branch) {
         (Place::Action, _) => "Approve once",
         (_, Some(_)) => "Approve and commit",
+        _ if escalation.context.task.is_some() => "Approve and commit",
         (_, None) => "Approve and land",
     };
     html! {

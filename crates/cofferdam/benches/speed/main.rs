@@ -11,6 +11,7 @@ mod microvm;
 mod network;
 mod serve;
 mod startup;
+mod tasks;
 
 const GROUPS: &[(&str, fn())] = &[
     ("startup", startup::measure),
@@ -20,6 +21,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("ledger", ledger::measure),
     ("hook", hook::measure),
     ("serve", serve::measure),
+    ("tasks", tasks::measure),
 ];
 /// These fetch much, and run only when they are named.
 const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure), ("microvm", microvm::measure)];

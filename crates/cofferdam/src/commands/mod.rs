@@ -17,6 +17,7 @@ pub mod sandbox;
 pub mod serve;
 pub mod shell;
 pub mod staged;
+pub mod task;
 pub mod traces;
 mod trust;
 mod upkeep;
@@ -50,6 +51,10 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Receipt(args) => outcomes::receipt(&args),
         Command::Mcp(args) => serve::mcp(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::Fix(args) => task::fix(args),
+        Command::Worker(args) => task::worker(&args),
+        Command::Task(args) => task::run(&args),
+        Command::Job { file } => Ok(cofferdam_tasks::serve_job(&file).map(|()| status::OK)?),
         Command::Sandbox(args) => sandbox::run(&args),
         Command::Network(args) => network::run(args),
         Command::Init(args) => init::run(&args),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cofferdam_core::count;
+use cofferdam_engine::traces::markdown;
 
 use super::{staged, traces, workspace};
 use crate::args::Format;
@@ -43,6 +44,6 @@ pub fn stats(args: &StatsArgs) -> Result<u8> {
 
 pub fn receipt(args: &ReceiptArgs) -> Result<u8> {
     let receipt = workspace()?.receipt(args.base.as_deref())?;
-    if args.format.json { output::json(&receipt) } else { output::print(&output::receipt::markdown(&receipt)) }?;
+    if args.format.json { output::json(&receipt) } else { output::print(&markdown::receipt(&receipt)) }?;
     Ok(status::OK)
 }

@@ -152,6 +152,10 @@ fn tell_approved(Approved { judged, escalation }: &Approved, format: Format) -> 
         output::print(&format!("approved, to pass once: {}\n", printable(&judged.verdict.action.summary)))?;
         return Ok(status::OK);
     }
+    if let Some(task) = escalation.context.task.as_ref().filter(|_| judged.verdict.allows() && !format.json) {
+        output::print(&format!("approved. A worker carries on with the task, or `cofferdam task resume {task}`\n"))?;
+        return Ok(status::OK);
+    }
     staged::report(judged, format, "landed:", |id| format!("; `cofferdam undo {id}` takes it back"))
 }
 

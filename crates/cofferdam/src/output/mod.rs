@@ -6,8 +6,8 @@ mod diagnostic;
 pub mod escalation;
 pub mod explanation;
 pub mod pager;
-pub mod receipt;
 pub mod stats;
+pub mod task;
 pub mod traces;
 pub mod verdict;
 

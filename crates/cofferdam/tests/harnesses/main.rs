@@ -5,6 +5,8 @@ mod agent;
 mod claude_code;
 mod conformance;
 mod every_harness;
+#[path = "../e2e/forge.rs"]
+mod forge;
 #[path = "../e2e/mcp_client.rs"]
 mod mcp_client;
 mod own_agent;
@@ -14,3 +16,4 @@ mod requests;
 mod served;
 #[path = "../e2e/support.rs"]
 mod support;
+mod tasks;

@@ -1,13 +1,10 @@
 //! One request to an OpenAI-compatible or an Anthropic endpoint, for an answer of a fixed shape.
 
-use std::sync::Arc;
-
 use cofferdam_policy::{Classifier, ClassifierApi};
 use serde_json::{Value, json};
-use ureq::Agent;
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::{Answer, Question};
+use crate::http_client;
 
 const MAX_TOKENS: u32 = 400;
 const MAX_REPLY: u64 = 1 << 20;
@@ -79,30 +76,11 @@ fn post(
     headers: impl IntoIterator<Item = (&'static str, String)>,
     body: &Value,
 ) -> Result<Value, String> {
-    let request = agent(classifier).post(format!("{}/{path}", classifier.url)).content_type("application/json");
+    let client = http_client(&classifier.url, classifier.timeout);
+    let request = client.post(format!("{}/{path}", classifier.url)).content_type("application/json");
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
     let text = request
         .send(body.to_string())
         .and_then(|mut reply| reply.body_mut().with_config().limit(MAX_REPLY).read_to_string());
     serde_json::from_str(&text.map_err(|error| error.to_string())?).map_err(|_| "its reply is not JSON".to_owned())
-}
-
-/// A redirect would take the key and the user's words to a place that the policy doesn't name.
-fn agent(classifier: &Classifier) -> Agent {
-    let mut config = Agent::config_builder().timeout_global(Some(classifier.timeout)).max_redirects(0);
-    if classifier.url.starts_with("https://") {
-        let roots = rustls_native_certs::load_native_certs().certs;
-        let roots = roots.iter().map(|root| ureq::tls::Certificate::from_der(root).to_owned());
-        #[expect(deprecated, reason = "the same provider as the proxy's, so that only one is built")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        config = config.tls_config(
-            TlsConfig::builder()
-                .unversioned_rustls_crypto_provider(provider)
-                .root_certs(RootCerts::from(roots))
-                .build(),
-        );
-    } else {
-        config = config.proxy(None);
-    }
-    config.build().into()
 }

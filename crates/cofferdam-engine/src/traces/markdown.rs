@@ -1,9 +1,10 @@
 //! A receipt as Markdown. Whatever an agent may have written goes in a code span, where it can't link or mention.
 
 use cofferdam_core::{Finding, count, printable};
-use cofferdam_engine::traces::{Dependency, Exception, Receipt};
 
-pub fn markdown(receipt: &Receipt) -> String {
+use super::{Dependency, Exception, Receipt};
+
+pub fn receipt(receipt: &Receipt) -> String {
     let Receipt { base, merge_base, head, files, verdict, .. } = receipt;
     let uncommitted = if receipt.is_committed { "" } else { " **with uncommitted changes**" };
     let heading = format!(
@@ -45,7 +46,8 @@ fn exception(Exception { id, rule, subject, by, at, why, note, is_changed_since 
     format!("{} on {}, approved by {} at {at} ({id}).{remarks}{changed}", code(rule), code(subject), code(by))
 }
 
-fn code(text: &str) -> String {
+/// A span that no text can leave.
+pub fn code(text: &str) -> String {
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
     format!("{fence}{pad}{}{pad}{fence}", printable(text))

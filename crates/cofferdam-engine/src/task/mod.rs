@@ -1,0 +1,133 @@
+//! What a task needs of the engine: a sandbox that stands wholly apart from the user's checkout.
+//!
+//! Like any clone it runs on a private checkout. It is also judged against that checkout, so the user's uncommitted
+//! edits and later commits play no part, and its change becomes a commit and never lands.
+
+mod commit;
+mod judge;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+pub use cofferdam_ledger::{LedgerError, TaskEntry, TaskNote, Tasks};
+use cofferdam_stage::git::GitError;
+use cofferdam_stage::{Layout, StageError, document, remove_tree};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::judge::changes_to;
+use crate::error::Doing;
+use crate::sandbox::{SETTINGS, Settings};
+use crate::{EngineError, Result, Sandbox, Workspace, clone};
+
+/// Among a task's credentials: the tokens for the package registries that a person has accepted.
+pub const REGISTRIES: &str = "registries";
+const PREFIX: &str = "task-";
+const TERMS: &str = "task.json";
+
+/// What holds for every command in a task's sandbox, the rules' own included.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Terms {
+    credentials: Vec<String>,
+}
+
+impl Terms {
+    pub fn names(&self, credential: &str) -> bool {
+        self.credentials.iter().any(|named| named == credential)
+    }
+}
+
+pub fn new_task_id() -> String {
+    crate::workspace::new_id()
+}
+
+/// Also the session that the task's events are found under.
+pub fn sandbox_name(task: &str) -> String {
+    format!("{PREFIX}{task}")
+}
+
+impl Workspace {
+    pub fn tasks(&self) -> Result<Tasks<'_>> {
+        Ok(self.ledger()?.tasks())
+    }
+
+    /// Git in the user's repository, with its hooks off.
+    pub fn git_command(&self) -> Command {
+        clone::git_in(self.root())
+    }
+
+    /// Fails on a name that the policy has no credential for.
+    pub fn check_credentials(&self, names: &[String]) -> Result<()> {
+        let policy = self.policy()?;
+        let known = policy.credentials.iter().map(|credential| &credential.env).chain(&policy.sandbox.pass_env);
+        let known: Vec<&str> = known.map(String::as_str).chain([REGISTRIES]).collect();
+        match names.iter().find(|name| !known.contains(&name.as_str())) {
+            Some(name) => {
+                Err(EngineError::Refused(format!("the policy has no credential {name:?}, only {}", known.join(", "))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn is_task_sandbox(&self, name: &str) -> bool {
+        self.sandbox(name).is_ok_and(|sandbox| sandbox.task().is_some())
+    }
+}
+
+impl Sandbox<'_> {
+    /// Makes this a task's sandbox, on a checkout of `commit`. Returns `false` if it is one already.
+    pub fn set_up_for_task(&self, commit: &str, credentials: &[String]) -> Result<bool> {
+        let git = self.workspace.layout.git.as_ref().ok_or(StageError::from(GitError::NoRepository))?;
+        if self.is_clone() {
+            return Ok(false);
+        }
+        fs::create_dir_all(&self.folder).doing("make the sandbox's folder")?;
+        document::write(&self.folder.join(TERMS), &Terms { credentials: credentials.to_vec() })?;
+        // A folder of its own, since the git of a worker that was killed may still be writing to the last one.
+        let partial = tempfile::TempDir::with_prefix_in("clone.", &self.folder).doing("make the clone")?.keep();
+        // Git fails if another task's new objects come and go while it copies.
+        self.workspace.lock().and_then(|_held| clone::copy_repository(git, &partial))?;
+        fs::write(partial.join(".git/HEAD"), format!("{commit}\n")).doing("make the clone")?;
+        clone::check_out(&partial)?;
+        fs::rename(partial, self.clone_folder()).map(|()| true).doing("make the clone")
+    }
+
+    /// Like [`remove`](Self::remove), for a name that will never be used again.
+    pub fn remove_for_good(&self) -> Result<()> {
+        self.remove()?;
+        Ok(remove_tree(&self.caches_of_repository())?)
+    }
+
+    /// The processes of its next keeper end this long from now, whatever becomes of whoever started them.
+    pub fn expire_after(&self, ttl: Duration) -> Result<()> {
+        Ok(document::write(&self.folder.join(SETTINGS), &Settings { expires: SystemTime::now().checked_add(ttl) })?)
+    }
+
+    /// A place that no command can see, and that goes with the sandbox.
+    pub fn private_file(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// The id of the task that it belongs to.
+    pub(crate) fn task(&self) -> Option<&str> {
+        self.name.strip_prefix(PREFIX).filter(|_| self.folder.join(TERMS).exists())
+    }
+
+    /// Nothing lands from a task's sandbox, not even what a trial's leftover process writes.
+    pub(crate) fn refuse_if_task(&self) -> Result<()> {
+        let refusal =
+            |id| format!("this change is the task {id}'s, and goes to its branch; see `cofferdam task show {id}`");
+        self.task().map_or(Ok(()), |id| Err(EngineError::Refused(refusal(id))))
+    }
+
+    pub(crate) fn task_terms(&self) -> Result<Option<Terms>> {
+        Ok(self.task().map(|_| document::read(&self.folder.join(TERMS))).transpose()?.flatten())
+    }
+
+    /// What a task's change is judged against.
+    pub(crate) fn task_checkout(&self) -> Result<Option<Workspace>> {
+        let open = |_| self.workspace.twin(Layout::discover(&self.clone_folder())?, self.folder.clone());
+        self.task().map(open).transpose()
+    }
+}

@@ -1,0 +1,31 @@
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+
+use cofferdam_engine::Workspace;
+
+use crate::Result;
+use crate::error::Doing;
+
+/// The right to work on a task. It is a file lock, so it passes on the moment that its holder dies, and never before.
+pub(super) struct Lease {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Lease {
+    /// `None` if another process has it. The task must be read afresh afterwards.
+    pub fn take(workspace: &Workspace, task: &str) -> Result<Option<Self>> {
+        let folder = workspace.private_file("leases");
+        let path = folder.join(task);
+        let file = fs::create_dir_all(folder).and_then(|()| File::create(&path)).doing("take a task")?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Ok(None),
+            locked => locked.map(|()| Some(Self { path, _file: file })).doing("take a task"),
+        }
+    }
+
+    /// Only for a task that has ended, since two processes could then each lock a file of this name.
+    pub fn retire(self) {
+        let _ = fs::remove_file(self.path);
+    }
+}
