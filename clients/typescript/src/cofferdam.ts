@@ -1,5 +1,6 @@
 import { type Connection, Http } from "./http.js";
 import { Sandbox } from "./sandbox.js";
+import { Task } from "./task.js";
 import type {
   Action,
   Approval,
@@ -10,6 +11,8 @@ import type {
   Rule,
   SandboxOptions,
   SandboxStatus,
+  TaskOptions,
+  TaskStatus,
 } from "./types.js";
 
 /** A connection to `cofferdam serve`. */
@@ -75,6 +78,28 @@ export class Cofferdam {
   /** Needs the reviewer's token. */
   reject(id: string, note?: string): Promise<Escalation> {
     return this.#http.json("post", "/v1/escalations/{id}/reject", { path: { id }, body: { note } });
+  }
+
+  /** Queues a task for `cofferdam worker`. Like all about tasks, it needs the reviewer's token. */
+  async fix(report: string, { agentCommand, pullRequest, timeoutSeconds, ...rest }: TaskOptions = {}): Promise<Task> {
+    const renamed = { agent_command: agentCommand, pull_request: pullRequest, timeout_seconds: timeoutSeconds };
+    return this.task((await this.#http.json("post", "/v1/tasks", { body: { report, ...rest, ...renamed } })).id);
+  }
+
+  /** One that exists already. */
+  task(id: string): Task {
+    return new Task(this.#http, id);
+  }
+
+  /** Oldest first. */
+  async tasks(): Promise<TaskStatus[]> {
+    const all: TaskStatus[] = [];
+    for (let offset = 0; ; ) {
+      const { tasks, next } = await this.#http.json("get", "/v1/tasks", { query: { offset } });
+      all.push(...tasks);
+      if (typeof next !== "number") return all;
+      offset = next;
+    }
   }
 
   /** The ledger, oldest first. */

@@ -53,3 +53,22 @@ export interface Selection {
   path?: string;
   glob?: string;
 }
+
+export type TaskStatus = Schemas["Task"];
+export type TaskEvent = Schemas["TaskEvent"];
+
+export interface TaskOptions extends Pick<Schemas["NewTask"], "agent" | "provider" | "base" | "credentials" | "attempts"> {
+  /** In place of `agent`: a shell command, which gets the prompt on standard input. */
+  agentCommand?: string;
+  /** A remote, such as `origin`, to push to and open a pull request on. */
+  pullRequest?: string;
+  timeoutSeconds?: number;
+}
+
+export interface FollowOptions {
+  /** The `seq` after which to start. */
+  after?: number;
+  /** With `false`, only what has happened so far. */
+  follow?: boolean;
+  signal?: AbortSignal;
+}

@@ -1,5 +1,6 @@
 // Runs against the installed tarball, in the repository that SHOP names. `scripts/test` sees to both.
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { startLocal } from "cofferdam/local";
@@ -67,4 +68,21 @@ test("only the reviewer approves", async () => {
 test("a program that is missing, or a name that is a route, is an error", async () => {
   await assert.rejects(startLocal({ cwd, program: "./no-such-program" }), /cannot start .*ENOENT/);
   await assert.rejects(agent.sandbox("..").status(), TypeError);
+});
+
+test("a task is queued, followed while a worker does it, and replayed", async () => {
+  const task = await reviewer.fix("The notes are wrong", { agentCommand: "echo right >> notes.txt" });
+  const { value: queued } = await task.events({ follow: false }).next();
+  assert.equal(queued.type, "queued");
+  spawn("cofferdam", ["worker", "--until-idle"], { cwd, env: { ...process.env, SANDBOX_PROVIDER: "local" } });
+  const types = [];
+  for await (const event of task.events({ after: queued.seq })) types.push(event.type);
+  assert.deepEqual([types[0], types.at(-1)], ["step", "succeeded"]);
+  assert.match(await task.artefact("patch"), /\+right/);
+  assert.equal((await task.status()).branch, `cofferdam/${task.id}`);
+  await (await reviewer.fix("Never mind")).cancel();
+  assert.deepEqual(
+    (await reviewer.tasks()).map(({ state }) => state),
+    ["succeeded", "cancelled"],
+  );
 });

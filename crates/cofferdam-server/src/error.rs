@@ -3,6 +3,7 @@ use std::net::SocketAddr;
 
 use axum::http::StatusCode;
 use cofferdam_engine::EngineError;
+use cofferdam_tasks::TaskError;
 
 pub type Result<T, E = ServerError> = std::result::Result<T, E>;
 
@@ -10,6 +11,8 @@ pub type Result<T, E = ServerError> = std::result::Result<T, E>;
 pub enum ServerError {
     #[error(transparent)]
     Engine(#[from] EngineError),
+    #[error(transparent)]
+    Task(TaskError),
     #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot get a token from {origin}: {cause}")]
@@ -26,6 +29,12 @@ pub enum ServerError {
     TooManySandboxes(usize),
 }
 
+impl From<TaskError> for ServerError {
+    fn from(error: TaskError) -> Self {
+        if let TaskError::Engine(cause) = error { Self::Engine(cause) } else { Self::Task(error) }
+    }
+}
+
 impl ServerError {
     pub(crate) fn status(&self) -> StatusCode {
         use EngineError::{
@@ -36,6 +45,8 @@ impl ServerError {
             Self::Engine(Settled(_) | Refused(_) | SandboxExists(_) | StageTooLarge { .. }) => StatusCode::CONFLICT,
             Self::Engine(Expired(_)) => StatusCode::GONE,
             Self::Engine(error) if error.is_bad_input() => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::Task(TaskError::NoSuchTask(_) | TaskError::NoSuchArtefact { .. }) => StatusCode::NOT_FOUND,
+            Self::Task(TaskError::Invalid(_)) => StatusCode::UNPROCESSABLE_ENTITY,
             Self::TooManyCommands(_) | Self::TooManySandboxes(_) => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         }

@@ -16,6 +16,8 @@ pub enum TaskError {
     Io { action: &'static str, cause: io::Error },
     #[error("there is no task {}; `cofferdam task list` shows them", printable(.0))]
     NoSuchTask(String),
+    #[error("the task has no artefact {name:?}, only {known}")]
+    NoSuchArtefact { name: String, known: String },
     /// A request or a setting that can't be used. The text says why.
     #[error("{0}")]
     Invalid(String),

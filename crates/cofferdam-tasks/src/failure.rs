@@ -4,11 +4,13 @@ use std::fmt;
 
 use cofferdam_engine::{EngineError, redact};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::TaskError;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[schema(as = FailureDomain)]
 pub enum Domain {
     /// The queue and the record.
     Scheduler,
@@ -19,7 +21,7 @@ pub enum Domain {
     Agent,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, ToSchema)]
 #[error("{domain}: {message}")]
 pub struct Failure {
     pub domain: Domain,

@@ -2,6 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::error::variable;
 use crate::{Domain, Failure, Result, TaskError};
@@ -10,7 +11,7 @@ const SETTING: &str = "SANDBOX_PROVIDER";
 const UNCONFIGURED: &str = "unconfigured";
 
 /// What isolates a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     Local,

@@ -8,6 +8,7 @@ use cofferdam_engine::{EngineError, Workspace, redact};
 use crate::{Agent, Order, Provider, Report, Repository, Result, Target, Task, TaskError, git};
 
 const LONGEST_TITLE: usize = 68;
+const LONGEST_ARGUMENT: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -25,6 +26,8 @@ pub struct Request {
 
 impl Request {
     pub const LONGEST_REPORT: usize = 256 << 10;
+    pub const USUAL_ATTEMPTS: u32 = 3;
+    pub const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
     pub fn into_task(self, workspace: &Workspace) -> Result<Task> {
         self.check()?;
@@ -56,7 +59,10 @@ impl Request {
     }
 
     fn check(&self) -> Result<()> {
+        let is_no_argument = |text: &String| text.contains('\0') || text.len() > LONGEST_ARGUMENT;
         let problem = match &self.agent {
+            _ if self.base.iter().chain(&self.pull_request).any(is_no_argument) => "git cannot be given that name",
+            Agent::Command(command) if is_no_argument(command) => "the agent's command is too long, or holds a NUL",
             _ if self.report.text.trim().is_empty() => "the report is empty",
             _ if self.report.text.len() > Self::LONGEST_REPORT => "the report is longer than 256 KiB",
             _ if self.attempts == 0 => "a task needs at least one attempt",

@@ -8,11 +8,13 @@ use cofferdam_engine::harness::Harness;
 use cofferdam_engine::task::new_task_id;
 use cofferdam_engine::traces::now;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Failure, Provider, Repository};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[schema(as = TaskState)]
 pub enum State {
     Queued,
     Running,
@@ -23,8 +25,9 @@ pub enum State {
     Cancelled,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schema(as = TaskStep)]
 pub enum Step {
     Prepare,
     Agent,

@@ -9,8 +9,13 @@ use super::problem::{MEDIA_TYPE, Problem};
 
 const SCHEME: &str = "token";
 /// Those that a path may hold, in braces.
-const PATH_PARAMETERS: [(&str, &str); 3] =
-    [("sandbox", "A sandbox's name"), ("process", "A process's id"), ("id", "The id of any verdict on it")];
+const PATH_PARAMETERS: [(&str, &str); 5] = [
+    ("sandbox", "A sandbox's name"),
+    ("process", "A process's id"),
+    ("id", "The id of any verdict on it"),
+    ("task", "A task's id"),
+    ("artefact", "An artefact's name"),
+];
 
 #[derive(utoipa::OpenApi)]
 #[openapi(

@@ -10,6 +10,7 @@ mod files;
 mod operations;
 mod problem;
 mod sandboxes;
+mod tasks;
 mod traces;
 
 use std::sync::Arc;
@@ -63,6 +64,11 @@ fn routes() -> (Router<Arc<App>>, OpenApi) {
         .routes(routes!(escalations::request))
         .routes(routes!(escalations::approve))
         .routes(routes!(escalations::reject))
+        .routes(routes!(tasks::list_tasks, tasks::create_task))
+        .routes(routes!(tasks::get_task))
+        .routes(routes!(tasks::follow_task))
+        .routes(routes!(tasks::get_artefact))
+        .routes(routes!(tasks::cancel_task))
         .routes(routes!(traces::log))
         .routes(routes!(traces::stats))
         .split_for_parts()

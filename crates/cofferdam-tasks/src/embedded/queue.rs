@@ -7,14 +7,15 @@ use cofferdam_engine::traces::{Filter, Tone, Trace};
 use cofferdam_engine::{EngineError, Workspace, redact};
 use serde::Serialize;
 use serde_json::Value;
+use utoipa::ToSchema;
 
-use crate::{Result, Task, TaskError};
+use crate::{Result, Signals, Task, TaskError, Worker};
 
 #[derive(Clone, Copy)]
 pub struct Queue<'w>(pub &'w Workspace);
 
 /// One thing that happened to a task: a step, a command, a verdict, evidence or a ruling.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct TaskEvent {
     /// Grows with each event, with gaps. A reader resumes after the last that it has seen.
     pub seq: i64,
@@ -71,9 +72,14 @@ impl Queue<'_> {
     pub fn artefact(&self, task: &Task, name: &str) -> Result<Vec<u8>> {
         let Some(digest) = task.artefacts.get(name) else {
             let known: Vec<&str> = task.artefacts.keys().map(String::as_str).collect();
-            return Err(TaskError::Invalid(format!("{} has no artefact {name:?}, only {}", task.id, known.join(", "))));
+            return Err(TaskError::NoSuchArtefact { name: name.to_owned(), known: known.join(", ") });
         };
         Ok(self.0.store().read(digest).map_err(EngineError::from)?)
+    }
+
+    /// Returns once the task has ended, which it may have done in another way.
+    pub fn cancel(&self, id: &str) -> Result<Task> {
+        Worker { queue: *self, provider: None, signals: Signals::default(), listener: &|_, _| {} }.cancel(id)
     }
 
     pub(super) fn save(&self, task: &Task, notes: impl IntoIterator<Item = (&'static str, String)>) -> Result<()> {

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use cofferdam_engine::Workspace;
@@ -43,11 +42,11 @@ pub struct FixArgs {
     #[arg(long, value_name = "NAME")]
     credential: Vec<String>,
     /// How often the agent may try
-    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(long, value_name = "N", default_value_t = Request::USUAL_ATTEMPTS)]
     attempts: u32,
     /// How long each run of the agent, and of the evidence, may take
-    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = humantime::parse_duration)]
-    timeout: Duration,
+    #[arg(long, value_name = "DURATION", default_value_t = Request::USUAL_TIMEOUT.into())]
+    timeout: humantime::Duration,
     /// Only queue the task, for a worker
     #[arg(long)]
     detach: bool,
@@ -106,7 +105,7 @@ pub fn fix(args: FixArgs) -> Result<u8> {
         pull_request: args.pull_request.then_some(args.remote),
         credentials: args.credential,
         attempts: args.attempts,
-        timeout: args.timeout,
+        timeout: args.timeout.into(),
     };
     let task = request.into_task(&workspace)?;
     if args.detach {
@@ -163,8 +162,7 @@ pub fn run(args: &Args) -> Result<u8> {
             return conclude(&in_foreground(&workspace, &queue.get(id)?)?.resume(id)?, args.json);
         }
         Command::Cancel { id } => {
-            let task =
-                Worker { queue, provider: None, signals: Signals::default(), listener: &|_, _| {} }.cancel(id)?;
+            let task = queue.cancel(id)?;
             if task.state != State::Cancelled {
                 bail!("it is too late: the task {id} has {}", task.state);
             }

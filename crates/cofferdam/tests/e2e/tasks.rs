@@ -304,3 +304,36 @@ fn the_review_page_has_a_tasks_timeline_and_rules_on_its_change() {
     assert_eq!(shop.changed_by(&shop.task("resume", &task).json()), "A\t.github/workflows/ci.yml\n");
     assert!(!shop.exists(".github"));
 }
+
+#[test]
+fn the_api_queues_a_task_and_streams_its_events_from_any_point() {
+    let shop = Shop::new();
+    let mut served = shop.serve();
+    let asked = json!({ "report": "It crashes", "agent_command": FIX });
+    assert_eq!(served.send(&served.agent_token, "POST /v1/tasks", &asked).status, 403);
+    served.agent_token = served.token.clone();
+    let task = served.api("POST /v1/tasks", asked);
+    let route = format!("/v1/tasks/{}", text(&task["id"]));
+    let events = |query: &str| {
+        let lines = served.stream(&format!("GET {route}/events{query}"), json!({}));
+        lines.map(|line| serde_json::from_str::<Value>(&line).unwrap())
+    };
+    assert_eq!(events("?follow=false").count(), 1);
+    let mut live = events("");
+    let queued = live.next().unwrap();
+    shop.host("SANDBOX_PROVIDER=local cofferdam worker --until-idle");
+    let all: Vec<Value> = [queued].into_iter().chain(live).collect();
+    assert_eq!(json!(all), shop.task("show", &task).json()["events"]);
+    assert_eq!(events(&format!("?after={}", all[2]["seq"])).collect::<Vec<_>>(), all[3..]);
+    assert!(text(&served.api(&format!("GET {route}/artefacts/patch"), Value::Null)["text"]).contains("filter"));
+    assert_eq!(served.api(&format!("POST {route}/cancel"), Value::Null)["state"], "succeeded");
+
+    let status = |request: &str, body| served.send(&served.token, request, &body).status;
+    assert_eq!(status("GET /v1/tasks/none/events", Value::Null), 404);
+    assert_eq!(status(&format!("GET {route}/artefacts/none"), Value::Null), 404);
+    for unfit in
+        [json!({ "report": " " }), json!({ "report": "a", "base": "\0" }), json!({ "report": "a", "agent": "b" })]
+    {
+        assert_eq!(status("POST /v1/tasks", unfit), 422);
+    }
+}

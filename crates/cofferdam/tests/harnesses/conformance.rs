@@ -68,6 +68,8 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_schema() {
             "--header",
             &format!("Authorization: Bearer {}", served.token),
         ]);
+        // With no worker, this stream never ends.
+        command.args(["--exclude-operation-id", "follow_task"]);
         command.args(["--checks", "not_a_server_error,content_type_conformance,response_schema_conformance"]);
         command.args(["--phases", "coverage,fuzzing", "--max-examples", "25", "--seed", "1"]);
         Done::of(command.args(["--suppress-health-check", "all", "--request-timeout", "120", "--no-color"]))
