@@ -193,6 +193,7 @@ fn outcome_of(ending: Ending) -> Result<(), Failure> {
             Failure::lasting(Domain::Worker, format!("this worker cannot start the agent's program: {cause}"))
         }
         Ending::Ended(reason) => Failure::transient(Domain::Provider, format!("the sandbox ended the agent: {reason}")),
+        Ending::Failed(reason) => Failure::transient(Domain::Provider, reason),
     })
 }
 

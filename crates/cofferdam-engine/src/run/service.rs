@@ -22,7 +22,8 @@ impl Sandbox<'_> {
         let policy = &self.workspace.policy()?.sandbox;
         let dial = fs::create_dir_all(&self.folder).and_then(|()| Folder::open(&self.folder));
         let (dial, bed) = (dial.doing("open the sandbox's folder")?, self.bed()?);
-        let (targets, network) = (self.targets(&bed), self.workspace.plan_network(options)?);
+        let targets = self.targets(&bed);
+        let network = self.workspace.plan_network(options, self.task_terms()?.as_ref())?;
         let mut setup = self.setup(&targets, options)?;
         setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
         let entry = Entry {

@@ -152,6 +152,7 @@ impl From<RunReport> for Exit {
             Ending::Exited(status) => (status, None),
             Ending::Signalled(signal) => (128 + signal, Some(format!("it was ended by signal {signal}"))),
             Ending::Ended(reason) => (128 + SIGKILL, Some(reason)),
+            Ending::Failed(reason) => (125, Some(format!("the provider failed: {reason}"))),
             Ending::TimedOut => (124, Some("it timed out".to_owned())),
             Ending::NotStarted(errno) => {
                 (126, Some(format!("it could not be started: {}", io::Error::from_raw_os_error(errno))))
