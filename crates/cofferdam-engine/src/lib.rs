@@ -37,7 +37,7 @@ pub mod workbench;
 mod workspace;
 
 pub use cofferdam_gate::redact;
-pub use cofferdam_policy::Untrusted;
+pub use cofferdam_policy::{Untrusted, schema as policy_schema};
 pub use cofferdam_sandbox::Ending;
 pub use cofferdam_stage::{Store, patch};
 pub use decide::{Decided, PolicyEntry, Stage};

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use cofferdam_core::{as_plain_text, printable};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -19,23 +20,43 @@ use crate::{Enforcement, Policy, PolicyError, Result, Rule};
 const FORMAT_VERSION: u32 = 1;
 const MAX_QUOTED_CHARACTERS: usize = 300;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// The format of the file: 1.
+    #[schemars(with = "Option<u32>")]
     version: Option<Spanned<u32>>,
+    /// The oldest cofferdam that may read the file, such as `"0.1.0"`. An older one asks for an upgrade instead of
+    /// reporting unknown keys.
     min_version: Option<Release>,
+    /// `"observe"` is for a trial: verdicts are recorded, and only the sandbox stops anything.
     pub enforcement: Option<Enforcement>,
+    /// What a command sees, and how much it may use.
     pub sandbox: sandbox::Keys,
+    /// How much history is kept.
     pub ledger: ledger::Keys,
+    /// How you hear of an escalation. Never read from a project.
     notify: notify::Keys,
+    /// For `cofferdam serve`. Never read from a project.
     serve: serve::Keys,
+    /// What a sandbox may reach. Nothing is reachable unless it is listed.
     pub network: network::Keys,
+    /// What git may do from a sandbox with your keys, which stay outside.
     pub git: git::Keys,
+    /// A secret that stays outside the sandbox. Never read from a project.
     pub credential: Vec<credentials::Keys>,
+    /// A rule of the team's, or with no `kind` the tuning of a built-in.
+    #[schemars(schema_with = "rules::schema")]
     pub rule: Vec<rules::Written>,
+    /// Rules in Claude Code's syntax, such as `Bash(npm test *)`. Each part of a command meets `deny`, then `ask`, then
+    /// `allow`.
     pub permissions: permissions::Keys,
+    /// Judges what the permissions leave open. A list without `"$defaults"` replaces the built-in one. Never read from
+    /// a project.
     pub auto: Option<auto::Keys>,
+    /// The model that judges actions against the sentences in `[auto]`. Never read from a project.
     pub classifier: Option<classifier::Keys>,
+    /// A program that speaks Claude Code's hook JSON.
     pub hook: Vec<hooks::Keys>,
 }
 

@@ -6,6 +6,7 @@ use std::num::NonZeroU16;
 use std::str::FromStr;
 
 use cofferdam_core::printable;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What an `allow` entry with no port opens.
@@ -64,7 +65,7 @@ impl FromStr for Host {
 }
 
 /// One port of one host.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Endpoint {
     pub host: Host,
@@ -83,7 +84,7 @@ impl FromStr for Endpoint {
 }
 
 /// `name`, `*.name` for every name below it, or `*` for every name; each with or without a port.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct HostPattern {
     names: Names,

@@ -11,6 +11,7 @@ mod layer;
 mod locations;
 mod policy;
 mod read;
+mod schema;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub use hosts::{Endpoint, Host, HostError, HostPattern, WEB_PORTS};
 pub use layer::{Scope, Scoped};
 pub use locations::{Locations, PROJECT_FILE, ProjectPolicy, Sources};
 pub use policy::Policy;
+pub use schema::schema;
 pub use sections::auto::{AutoEntry, AutoList, AutoPolicy, BUILT_IN_HARD_DENY, BUILT_IN_SOFT_DENY};
 pub use sections::classifier::{Classifier, ClassifierApi};
 pub use sections::credentials::{Credential, CredentialSource};

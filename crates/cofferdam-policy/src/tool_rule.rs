@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::suggestion;
@@ -18,8 +19,9 @@ pub enum Tool {
 const TOOLS: [(&str, Tool); 4] =
     [("Bash", Tool::Bash), ("Read", Tool::Read), ("Edit", Tool::Edit), ("WebFetch", Tool::WebFetch)];
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct ToolRule {
     pub tool: Tool,
     text: String,

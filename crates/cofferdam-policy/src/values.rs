@@ -5,13 +5,16 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Sources;
+use crate::schema::Either;
 
 /// A release of cofferdam: `1`, `1.2` or `1.2.3`.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Deserialize)]
+#[derive(Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Release([u64; 3]);
 
 impl Release {
@@ -44,8 +47,9 @@ impl fmt::Display for Release {
 }
 
 /// Bytes, as a number or with a unit.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "Either<String, u64>")]
 pub(crate) struct Size(pub u64);
 
 impl TryFrom<toml::Value> for Size {
@@ -61,8 +65,9 @@ impl TryFrom<toml::Value> for Size {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "String")]
 pub(crate) struct Period(pub Duration);
 
 impl TryFrom<toml::Value> for Period {
@@ -77,7 +82,7 @@ impl TryFrom<toml::Value> for Period {
 }
 
 /// A glob that is known to parse. It is not compiled here.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(crate) struct Glob(pub String);
 
@@ -93,7 +98,7 @@ impl TryFrom<String> for Glob {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(crate) struct Variable(pub String);
 
@@ -107,7 +112,7 @@ impl TryFrom<String> for Variable {
 }
 
 /// A path on the host, as it was written.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(crate) struct HostPath(String);
 

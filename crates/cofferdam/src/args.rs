@@ -114,6 +114,9 @@ pub enum Command {
     BuildGuest(crate::commands::guest::Args),
     /// Check what this machine can enforce, and name the fix for what it can't
     Doctor(Format),
+    /// Make shell completions, man pages or the policy's JSON Schema
+    #[command(subcommand)]
+    Generate(crate::commands::generate::Command),
     #[command(name = WRAPPER, alias = ASKING_WRAPPER, hide = true)]
     Shell(shell::Args),
     #[command(name = DESK_COMMAND, hide = true)]

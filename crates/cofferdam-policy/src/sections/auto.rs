@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::suggestion;
@@ -132,13 +133,19 @@ impl AutoPolicy {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// Where data may go: `host:NAME` and `bucket:URL`. Files under `sensitive:GLOB` may not be uploaded even there.
     environment: Option<Vec<Place>>,
+    /// Exceptions to `soft_deny`.
     allow: Option<Vec<Matter>>,
+    /// Blocks, unless a permission rule, `allow` or the user's request lifts it. An entry is a permission rule, a
+    /// built-in's id or a sentence.
     soft_deny: Option<Vec<Matter>>,
+    /// Blocks, and nothing lifts it.
     pub hard_deny: Option<Vec<Matter>>,
+    /// Suspends the `Bash` rules in `permissions.allow`.
     classify_all_shell: Option<bool>,
 }
 
@@ -156,8 +163,9 @@ pub(crate) fn apply(keys: Option<&Keys>, policy: &mut AutoPolicy, layer: &Layer<
 }
 
 /// An entry of `environment`. `None` is `"$defaults"`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 struct Place(Option<AutoEntry>);
 
 impl TryFrom<String> for Place {
@@ -180,8 +188,9 @@ impl TryFrom<String> for Place {
 }
 
 /// An entry of the other lists. `None` is `"$defaults"`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Matter(Option<AutoEntry>);
 
 impl TryFrom<String> for Matter {

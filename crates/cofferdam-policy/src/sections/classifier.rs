@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cofferdam_core::printable;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
@@ -11,7 +12,7 @@ use crate::{Policy, PolicyError, Result, Scope, Scoped};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ClassifierApi {
     OpenAi,
@@ -30,17 +31,22 @@ pub struct Classifier {
     pub timeout: Duration,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// The API's base, up to `/v1`.
     url: Url,
+    /// The model's name.
     model: String,
+    /// `openai` by default, but `anthropic` for `api.anthropic.com`.
     api: Option<ClassifierApi>,
+    /// The variable that holds the key.
     key_env: Option<Variable>,
+    /// `"10s"` by default.
     timeout: Option<Period>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 struct Url(String);
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
@@ -26,16 +27,20 @@ pub enum CredentialSource {
     Command(Vec<String>),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
 pub(crate) struct Keys(Written);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Written {
+    /// The one host in whose requests the placeholder is swapped.
     host: HostPattern,
+    /// The variable that holds the placeholder inside, and by default the value outside.
     env: Variable,
+    /// A file that holds the value.
     file: Option<HostPath>,
+    /// A program, with its arguments, that prints the value.
     command: Option<Vec<String>>,
 }
 

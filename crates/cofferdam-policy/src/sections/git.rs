@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::layer::Layer;
@@ -18,11 +19,14 @@ pub struct GitPolicy {
     pub sign: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// Remotes whose fetches and pushes are relayed.
     remotes: Vec<Remote>,
+    /// Globs of the branches that a relayed push may rewrite or delete.
     force_push: Vec<Glob>,
+    /// Relays the signing of commits and tags.
     sign: Option<bool>,
 }
 
@@ -47,7 +51,7 @@ impl Keys {
 }
 
 /// The name of a git remote.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Remote(String);
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
@@ -12,7 +13,7 @@ use crate::{Scope, Scoped, Sources, ToolRule};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum HookEvent {
     PreTool,
@@ -35,20 +36,26 @@ pub struct Hook {
     pub is_altered: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// The `rule` of its findings.
     id: String,
+    /// `pre-tool` may block, escalate or rewrite. `post-tool` may add a note for the agent.
     on: HookEvent,
+    /// A permission rule; by default every action.
     #[serde(rename = "match")]
     matcher: Option<ToolRule>,
+    /// The program and its arguments, run in the workspace root.
     command: CommandLine,
+    /// Runs it on the host. By default it runs read-only, in the sandbox named `hooks`.
     #[serde(default)]
     host: bool,
+    /// `"10s"` by default.
     timeout: Option<Period>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
 struct CommandLine(Vec<String>);
 

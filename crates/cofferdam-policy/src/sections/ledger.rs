@@ -1,11 +1,14 @@
 //! `[ledger]`
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
+use crate::schema::Either;
 use crate::values::Size;
 
 /// How much history a workspace keeps.
@@ -22,14 +25,16 @@ impl Default for Retention {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// An age, a size, or a table of both; `{ age = "90d", size = "2GiB" }` by default.
     retain: Bounds,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "Either<Size, BTreeMap<String, Size>>")]
 struct Bounds {
     age: Option<Duration>,
     size: Option<u64>,

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::layer::Layer;
+use crate::schema::Either;
 use crate::values::HostPath;
 use crate::{Endpoint, Host, HostPattern};
 
@@ -54,16 +56,24 @@ impl NetworkPolicy {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// Hosts that are reachable; on ports 80 and 443 if the entry names none.
     allow: Vec<HostPattern>,
+    /// Hosts that are closed, whatever allows them; on every port if the entry names none.
     deny: Vec<HostPattern>,
+    /// Your loopback's ports, shown on the sandbox's.
     host_ports: Vec<NonZeroU16>,
+    /// The sandbox's ports, shown on your loopback; or `"auto"` for all that listen.
     publish: Option<Publish>,
+    /// Where an allowed `"host:port"` leads, in place of DNS.
     routes: BTreeMap<Endpoint, Endpoint>,
+    /// A file of more certificate authorities to trust.
     extra_ca: Option<HostPath>,
+    /// Replaces the host's proxy variables; `""` for none.
     upstream_proxy: Option<ProxyUrl>,
+    /// Hosts to reach without that proxy.
     no_proxy: Option<NoProxy>,
 }
 
@@ -136,8 +146,9 @@ fn without_password(url: &str) -> &str {
     url.rsplit_once('@').map_or(url, |(_, address)| address)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "Either<String, Vec<NonZeroU16>>")]
 enum Publish {
     Auto,
     Ports(Vec<u16>),
@@ -156,7 +167,7 @@ impl TryFrom<toml::Value> for Publish {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 struct ProxyUrl(String);
 
@@ -171,8 +182,9 @@ impl TryFrom<String> for ProxyUrl {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "Either<String, Vec<String>>")]
 struct NoProxy(String);
 
 impl TryFrom<toml::Value> for NoProxy {

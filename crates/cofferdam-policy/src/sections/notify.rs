@@ -1,13 +1,15 @@
 //! `[notify]`
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
 use crate::{PROJECT_FILE, Policy, Scope};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// A program and its arguments. It starts on the host for each thing that begins to wait.
     command: Vec<String>,
 }
 

@@ -1,5 +1,6 @@
 //! `[permissions]`
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
@@ -12,11 +13,14 @@ pub struct Permissions {
     pub allow: Vec<Scoped<ToolRule>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// Blocks, and nothing lifts it.
     pub deny: Vec<ToolRule>,
+    /// Escalates.
     ask: Vec<ToolRule>,
+    /// Exempts that part of a command, and whatever it starts, from the soft denials.
     allow: Vec<ToolRule>,
 }
 

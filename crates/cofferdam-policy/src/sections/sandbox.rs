@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
@@ -54,23 +55,35 @@ impl Default for SandboxPolicy {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// Paths that are absent in the sandbox, like the usual key and token stores. An entry also cancels a user's or
+    /// trusted `expose` at or below it from an earlier file.
     hide: Vec<HostPath>,
+    /// Paths to take back from the hidden ones.
     expose: Vec<HostPath>,
+    /// Paths to add to the usual package caches: writable inside, private, never landed.
     caches: Vec<HostPath>,
+    /// Folders outside the workspace where `git worktree add` may create a checkout.
     worktrees: Vec<HostPath>,
+    /// Names to add to the usual build and package folders, whose git-ignored files land unjudged.
     artefacts: Vec<Glob>,
+    /// Variables that are passed in although they look like secrets.
     pass_env: Vec<Variable>,
+    /// `Bash(…)` rules for commands that are judged, and then run on the host.
     unsandboxed: Vec<HostCommand>,
+    /// The most processes in a sandbox.
     max_processes: Option<NonZeroU64>,
+    /// The most memory that a sandbox's processes may use together.
     max_memory: Option<Size>,
+    /// The most data that a stage may hold.
     max_staged: Option<Size>,
+    /// How long an unused sandbox's keeper process stays; `"10m"` by default.
     idle: Option<Period>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "ToolRule")]
 struct HostCommand(ToolRule);
 

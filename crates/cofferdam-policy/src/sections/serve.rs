@@ -1,13 +1,15 @@
 //! `[serve]`
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::layer::Layer;
 use crate::{PROJECT_FILE, Policy, Scope};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keys {
+    /// Other workspaces that a request may name.
     workspaces: Vec<String>,
 }
 

@@ -2,6 +2,7 @@
 
 pub mod decide;
 mod doctor;
+pub mod generate;
 pub mod graph;
 pub mod guest;
 mod hook;
@@ -62,6 +63,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Trust { yes, format } => trust::run(yes, format),
         Command::BuildGuest(args) => guest::build(&args),
         Command::Doctor(format) => doctor::run(format),
+        Command::Generate(command) => generate::run(&command),
         Command::Install(args) => install::install(&args),
         Command::Uninstall(args) => install::uninstall(&args),
         Command::Hook { harness } => hook::run(harness),

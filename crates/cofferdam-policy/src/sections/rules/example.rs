@@ -1,12 +1,14 @@
 use std::collections::BTreeMap;
 
 use cofferdam_core::Decision;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A made-up change, and what its rule should say to it.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Example {
+    /// The file that changes.
     pub path: String,
     /// What the file holds before the change. With none it is new.
     pub before: Option<String>,
@@ -15,6 +17,7 @@ pub struct Example {
     /// Other files that the same change adds, by path.
     #[serde(default)]
     pub with: BTreeMap<String, String>,
+    /// What the rule should say.
     pub expect: Decision,
 }
 

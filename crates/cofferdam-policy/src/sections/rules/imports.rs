@@ -1,6 +1,7 @@
 //! The keys of the rules about imports.
 
 use cofferdam_core::EdgeKind;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::table::{HEADING, Table};
@@ -30,7 +31,7 @@ pub struct NoCycles {
 }
 
 /// What a cycle is made of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Group {
     #[default]
@@ -40,7 +41,11 @@ pub enum Group {
 
 impl ForbidImport {
     pub(super) fn read(table: &mut Table<'_>) -> Result<Self> {
-        Ok(Self { to: table.globs("to")?, packages: table.globs("packages")?, edges: edges(table, &EdgeKind::ALL)? })
+        Ok(Self {
+            to: table.globs(("to", "Globs of the files that may not be imported."))?,
+            packages: table.globs(("packages", "Packages that may not be imported, as imports spell them."))?,
+            edges: edges(table, &EdgeKind::ALL)?,
+        })
     }
 
     pub(super) fn check(&self, table: &Table<'_>) -> Result<()> {
@@ -53,7 +58,8 @@ impl ForbidImport {
 
 impl Layers {
     pub(super) fn read(table: &mut Table<'_>) -> Result<Self> {
-        let (layers, strict) = (table.globs("layers")?, table.get("strict")?.unwrap_or_default());
+        let layers = table.globs(("layers", "Globs, top first."))?;
+        let strict = table.get(("strict", "A layer may import only the next one down."))?.unwrap_or_default();
         Ok(Self { layers, strict, edges: edges(table, &EdgeKind::ALL)? })
     }
 
@@ -71,12 +77,14 @@ impl Layers {
 
 impl NoCycles {
     pub(super) fn read(table: &mut Table<'_>) -> Result<Self> {
-        Ok(Self { group: table.get("group")?.unwrap_or_default(), edges: edges(table, &[EdgeKind::Runtime])? })
+        let group = table.get(("group", "What a cycle is made of; `file` by default."))?.unwrap_or_default();
+        Ok(Self { group, edges: edges(table, &[EdgeKind::Runtime])? })
     }
 }
 
 fn edges(table: &mut Table<'_>, default: &[EdgeKind]) -> Result<Vec<EdgeKind>> {
-    match table.get::<Vec<EdgeKind>>("edges")? {
+    let meaning = "The kinds of import that count. By default all do, but only `runtime` makes a cycle.";
+    match table.get::<Vec<EdgeKind>>(("edges", meaning))? {
         Some(edges) if edges.is_empty() => {
             Err(table.invalid("edges", "with no `edges`, this rule would catch nothing"))
         }

@@ -1,5 +1,6 @@
 //! The values of the kinds' own keys.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Text that only the gate can check, since it takes a parser.
@@ -10,7 +11,7 @@ pub struct Located {
     pub origin: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum PatternLanguage {
     Go,
@@ -26,7 +27,7 @@ pub enum PatternLanguage {
 }
 
 /// A glob in which `{dir}` and `{stem}` stand for parts of another file's path.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(super) struct Template(pub String);
 
@@ -43,7 +44,7 @@ impl TryFrom<String> for Template {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(super) struct Command(pub String);
 

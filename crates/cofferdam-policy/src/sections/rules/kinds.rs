@@ -1,13 +1,19 @@
 //! The kinds of rule, each with its own keys.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::At;
 use super::imports::{ForbidImport, Layers, NoCycles};
 use super::keys::{Command, Located, PatternLanguage, Template};
-use super::table::Table;
+use super::table::{Key, Table};
 use crate::Result;
 use crate::values::Glob;
+
+const COMMAND: Key = ("command", "The shell command that has to pass, run from the workspace root.");
+const LICENSES: Key = ("licenses", "The SPDX identifiers of the licences that are allowed.");
+const REQUIRES: Key =
+    ("requires", "Globs of what has to come along, with `{dir}` and `{stem}` for parts of the file's path.");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RuleKind {
@@ -28,54 +34,79 @@ pub enum RuleKind {
 }
 
 /// The value of `kind`.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Name {
+pub(super) enum Name {
+    /// These files may not import those. Blocks.
     ForbidImport,
+    /// A lower layer never imports a higher one. Blocks.
     Layers,
+    /// No new import closes a cycle. Blocks.
     NoCycles,
+    /// A file comes with another: a rollback, a test, a note. Blocks at handover.
     Companion,
+    /// A new third-party package needs approval. A denied one blocks, and an unlisted one escalates.
     Dependency,
+    /// A command has passed on exactly this tree. Blocks at handover.
     Evidence,
+    /// New files carry the header, and no foreign licence comes in. Blocks.
     Header,
+    /// Names follow the convention. Blocks.
     Naming,
+    /// A change needs a review by its CODEOWNERS. Escalates at handover.
     Owners,
+    /// This shape of code is not allowed here. Blocks.
     Pattern,
+    /// Exports stay, and their signatures hold. Escalates.
     PublicApi,
+    /// The new tests fail without the fix, and pass with it. Blocks at handover.
     RegressionTest,
+    /// A change to `paths` needs a person's approval. Escalates.
     ProtectedPaths,
+    /// Only `paths` may change. Blocks.
     Scope,
 }
 
 impl RuleKind {
-    /// Reads `kind`, and the keys that go with it.
+    /// Reads `kind`, and the keys that go with it. Each asks for all of its keys before it fails, for the schema.
     pub(super) fn read(table: &mut Table<'_>) -> Result<Option<Self>> {
-        let Some(name) = table.get("kind")? else { return Ok(None) };
+        let Some(name) = table.get(("kind", "Left out, the rule tunes the built-in that `id` names."))? else {
+            return Ok(None);
+        };
         Ok(Some(match name {
             Name::ForbidImport => Self::ForbidImport(ForbidImport::read(table)?),
             Name::Layers => Self::Layers(Layers::read(table)?),
             Name::NoCycles => Self::NoCycles(NoCycles::read(table)?),
             Name::Companion => Self::Companion {
-                requires: table.some::<Template>("requires")?.into_iter().map(|Template(text)| text).collect(),
+                requires: table.some::<Template>(REQUIRES)?.into_iter().map(|Template(text)| text).collect(),
             },
             Name::Dependency => Self::Dependency {
-                allow: table.list("allow")?,
-                deny: table.list("deny")?,
-                licenses: table.located_list("licenses")?,
+                allow: table.list(("allow", "Packages that are approved already; `*` stands for any text."))?,
+                deny: table.list(("deny", "Packages that are never allowed."))?,
+                licenses: table.located_list(LICENSES)?,
             },
-            Name::Evidence => Self::Evidence { command: table.needed::<Command>("command")?.0 },
-            Name::Header => Self::Header { text: table.get("text")?, licenses: table.located_list("licenses")? },
-            Name::Naming => Self::Naming { files: table.located("files")?, symbols: table.located("symbols")? },
+            Name::Evidence => Self::Evidence { command: table.needed::<Command>(COMMAND)?.0 },
+            Name::Header => Self::Header {
+                text: table.get(("text", "What a new source file has in its first 30 lines."))?,
+                licenses: table.located_list(LICENSES)?,
+            },
+            Name::Naming => Self::Naming {
+                files: table
+                    .located(("files", "A convention such as `kebab-case`, or a regex, for new files' names."))?,
+                symbols: table.located(("symbols", "The same for the names that a file defines."))?,
+            },
             Name::Owners => Self::Owners,
-            Name::Pattern => Self::Pattern {
-                language: table.needed("language")?,
-                pattern: Located { text: table.needed("pattern")?, origin: table.origin("pattern") },
-            },
+            Name::Pattern => {
+                let language = table.needed(("language", "The language of the files to search."));
+                let text = table.needed(("pattern", "One piece of code, in ast-grep's syntax."));
+                Self::Pattern { language: language?, pattern: Located { text: text?, origin: table.origin("pattern") } }
+            }
             Name::PublicApi => Self::PublicApi,
-            Name::RegressionTest => Self::RegressionTest {
-                command: table.needed::<Command>("command")?.0,
-                tests: table.some::<Glob>("tests")?.into_iter().map(|Glob(text)| text).collect(),
-            },
+            Name::RegressionTest => {
+                let command = table.needed::<Command>(COMMAND);
+                let tests = table.some::<Glob>(("tests", "Globs of the test files."));
+                Self::RegressionTest { command: command?.0, tests: tests?.into_iter().map(|Glob(text)| text).collect() }
+            }
             Name::ProtectedPaths => Self::ProtectedPaths,
             Name::Scope => Self::Scope,
         }))

@@ -4,6 +4,7 @@ mod example;
 mod imports;
 mod keys;
 mod kinds;
+mod schema;
 mod table;
 mod tuning;
 mod words;
@@ -11,18 +12,23 @@ mod words;
 use std::collections::BTreeMap;
 
 use cofferdam_core::Decision;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::example::Example;
 pub use self::imports::{ForbidImport, Group, Layers, NoCycles};
 pub use self::keys::{Located, PatternLanguage};
 pub use self::kinds::RuleKind;
+pub(crate) use self::schema::schema;
 pub(crate) use self::table::Written;
-use self::table::{HEADING, Table};
+use self::table::{HEADING, Key, Table};
 pub use self::tuning::BUILT_IN_RULES;
 use crate::file::PolicyFile;
 use crate::layer::Layer;
 use crate::{Result, Scope};
+
+const DECISION: Key =
+    ("decision", "In place of the default: refuse the change, hold it for a person, or only record it.");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
@@ -47,7 +53,7 @@ pub struct Rule {
 }
 
 /// When a rule has to hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum At {
     /// In every change set.
@@ -57,7 +63,7 @@ pub enum At {
 }
 
 /// The decisions that a rule can give.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Objection {
     Block,
@@ -101,18 +107,18 @@ impl Rule {
 
     /// The scope is set when the rule's file is applied.
     fn read(table: &mut Table<'_>) -> Result<Self> {
-        let id: Option<String> = table.get("id")?;
+        let id: Option<String> = table.get(("id", "Names the rule in findings; unique within a file."))?;
         let rule = Self {
             id: id.clone().unwrap_or_default(),
             kind: RuleKind::read(table)?,
-            paths: table.globs("paths")?,
-            except: table.globs("except")?,
-            decision: table.get::<Objection>("decision")?.map(Decision::from),
-            at: table.get("at")?,
-            why: table.get("why")?,
-            instead: table.get("instead")?,
-            owners: table.list("owners")?,
-            examples: table.list("examples")?,
+            paths: table.globs(("paths", "Globs of the files that the rule covers; by default all."))?,
+            except: table.globs(("except", "Globs of the files that it leaves alone."))?,
+            decision: table.get::<Objection>(DECISION)?.map(Decision::from),
+            at: table.get(("at", "When it has to hold: in every change, or when the work leaves the agent."))?,
+            why: table.get(("why", "The reason, shown with each finding."))?,
+            instead: table.get(("instead", "The way forward, shown with each finding."))?,
+            owners: table.list(("owners", "Whom to ask."))?,
+            examples: table.list(("examples", "Made-up changes, for `cofferdam rules test`."))?,
             scope: Scope::Project,
             origin: table.origin(HEADING),
         };

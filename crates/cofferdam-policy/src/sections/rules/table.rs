@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Value};
 
@@ -12,12 +13,15 @@ use crate::values::Glob;
 use crate::{PolicyError, Result};
 
 pub(crate) type Written = Spanned<BTreeMap<String, Spanned<Value>>>;
+/// A key's name, and what it means to the user.
+pub(super) type Key = (&'static str, &'static str);
+type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 pub(super) struct Table<'f> {
     file: &'f PolicyFile,
     written: &'f Written,
     /// The keys that were asked for, and so are valid here.
-    valid: Vec<&'static str>,
+    valid: Vec<(Key, Describe)>,
 }
 
 impl<'f> Table<'f> {
@@ -25,16 +29,16 @@ impl<'f> Table<'f> {
         Self { file, written, valid: Vec::new() }
     }
 
-    pub fn get<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>> {
-        self.valid.push(key);
-        let value = self.written.get_ref().get(key);
-        value.map(|value| self.convert(value.get_ref(), value.span().start)).transpose()
+    pub fn get<T: DeserializeOwned + JsonSchema>(&mut self, key: Key) -> Result<Option<T>> {
+        self.valid.push((key, SchemaGenerator::subschema_for::<T>));
+        self.value(key.0)
     }
 
     /// Empty if the key is left out. An error has the line of the entry that is wrong.
-    pub fn list<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Vec<T>> {
-        let entries: Vec<Value> = self.get(key)?.unwrap_or_default();
-        let start = self.offset(key);
+    pub fn list<T: DeserializeOwned + JsonSchema>(&mut self, key: Key) -> Result<Vec<T>> {
+        self.valid.push((key, SchemaGenerator::subschema_for::<Vec<T>>));
+        let entries: Vec<Value> = self.value(key.0)?.unwrap_or_default();
+        let start = self.offset(key.0);
         let convert = |entry: &Value| {
             let place = || entry.as_str().and_then(|text| self.file.find_quoted(text, start)).unwrap_or(start);
             entry.clone().try_into().map_err(|error| self.file.mistake(place(), &error))
@@ -42,21 +46,21 @@ impl<'f> Table<'f> {
         entries.iter().map(convert).collect()
     }
 
-    pub fn needed<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<T> {
-        self.get(key)?.ok_or_else(|| self.missing(key))
+    pub fn needed<T: DeserializeOwned + JsonSchema>(&mut self, key: Key) -> Result<T> {
+        self.get(key)?.ok_or_else(|| self.missing(key.0))
     }
 
     /// A list that may not be empty.
-    pub fn some<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Vec<T>> {
-        Some(self.list(key)?).filter(|list| !list.is_empty()).ok_or_else(|| self.missing(key))
+    pub fn some<T: DeserializeOwned + JsonSchema>(&mut self, key: Key) -> Result<Vec<T>> {
+        Some(self.list(key)?).filter(|list| !list.is_empty()).ok_or_else(|| self.missing(key.0))
     }
 
-    pub fn located(&mut self, key: &'static str) -> Result<Option<Located>> {
-        Ok(self.get(key)?.map(|text| Located { text, origin: self.origin(key) }))
+    pub fn located(&mut self, key: Key) -> Result<Option<Located>> {
+        Ok(self.get(key)?.map(|text| Located { text, origin: self.origin(key.0) }))
     }
 
-    pub fn located_list(&mut self, key: &'static str) -> Result<Vec<Located>> {
-        Ok(self.list(key)?.into_iter().map(|text| Located { text, origin: self.origin(key) }).collect())
+    pub fn located_list(&mut self, key: Key) -> Result<Vec<Located>> {
+        Ok(self.list(key)?.into_iter().map(|text| Located { text, origin: self.origin(key.0) }).collect())
     }
 
     fn missing(&self, key: &str) -> PolicyError {
@@ -67,17 +71,26 @@ impl<'f> Table<'f> {
         }
     }
 
-    pub fn globs(&mut self, key: &'static str) -> Result<Vec<String>> {
+    pub fn globs(&mut self, key: Key) -> Result<Vec<String>> {
         Ok(self.list(key)?.into_iter().map(|Glob(text)| text).collect())
     }
 
     /// Fails on a key that nobody has asked for.
     pub fn refuse_other_keys(&self, kind: Option<&str>) -> Result<()> {
-        let Some(key) = self.written.get_ref().keys().find(|key| !self.valid.contains(&key.as_str())) else {
-            return Ok(());
-        };
+        let valid: Vec<&str> = self.valid.iter().map(|((name, _), _)| *name).collect();
+        let Some(key) = self.written.get_ref().keys().find(|key| !valid.contains(&key.as_str())) else { return Ok(()) };
         let place = kind.map(|kind| format!(" for a `{kind}` rule")).unwrap_or_default();
-        Err(self.invalid(key, &format!("unknown key `{key}`{place}; {}", suggestion(key, &self.valid))))
+        Err(self.invalid(key, &format!("unknown key `{key}`{place}; {}", suggestion(key, &valid))))
+    }
+
+    /// The schema of each key that was asked for.
+    pub fn describe(&self, generator: &mut SchemaGenerator) -> serde_json::Map<String, serde_json::Value> {
+        let described = self.valid.iter().map(|&((name, meaning), describe)| {
+            let mut schema = describe(generator);
+            schema.insert("description".into(), meaning.into());
+            (name.to_owned(), schema.into())
+        });
+        described.collect()
     }
 
     /// An error on the line of `key`, or on the table's first line if it has no such key.
@@ -98,8 +111,9 @@ impl<'f> Table<'f> {
         self.written.get_ref().get(key).map_or(self.written.span(), Spanned::span).start
     }
 
-    fn convert<T: DeserializeOwned>(&self, value: &Value, offset: usize) -> Result<T> {
-        value.clone().try_into().map_err(|error| self.file.mistake(offset, &error))
+    fn value<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let value = self.written.get_ref().get(key).map(|value| value.get_ref().clone().try_into());
+        value.transpose().map_err(|error| self.file.mistake(self.offset(key), &error))
     }
 }
 
