@@ -1,4 +1,5 @@
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub type Result<T, E = HarnessError> = std::result::Result<T, E>;
@@ -21,7 +22,15 @@ impl HarnessError {
 
 /// `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
-    match std::fs::read_to_string(path) {
+    const LARGEST: u64 = 64 << 20;
+    let read = || {
+        let mut bytes = Vec::new();
+        if File::open(path)?.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
+            return Err(io::Error::other("it is larger than 64 MiB"));
+        }
+        String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it as UTF-8"))
+    };
+    match read() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some).map_err(|cause| HarnessError::Read { path: path.to_owned(), cause }),
     }

@@ -1,6 +1,6 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,6 +10,8 @@ use crate::Result;
 use crate::error::Doing;
 
 const CHUNK: u64 = 256 << 10;
+/// A copy has no holes, so one `truncate` could keep a landing busy for hours, and fill the disk.
+const MOST_HOLES: u64 = 4 << 30;
 
 /// File contents by digest, in a folder that no sandbox can write. Only these copies are judged and landed.
 #[derive(Clone, Debug)]
@@ -38,6 +40,10 @@ impl Store {
 
     /// Stores a file that may still be changing: the digest is always of the very bytes that are stored.
     pub(crate) fn copy_in(&self, mut source: File, mode: u32) -> io::Result<Entry> {
+        let metadata = source.metadata()?;
+        if metadata.len().saturating_sub(metadata.blocks() * 512) > MOST_HOLES {
+            return Err(io::Error::other("it is a sparse file with more than 4 GiB of holes"));
+        }
         let (mut digest, mut size) = pump(&mut source, &mut io::sink())?;
         if !self.holds(&digest, size) {
             source.rewind()?;

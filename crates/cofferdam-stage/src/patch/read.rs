@@ -108,6 +108,9 @@ fn source(path: &RepoPath, is_copy: bool, draft: &Draft<'_>) -> Result<Entry> {
     match entry {
         Some(Entry::Folder { .. }) => Err(StageError::unfit(path, "is a folder")),
         Some(entry) => Ok(entry),
+        None if path.name().ends_with(b" ") => {
+            Err(StageError::unfit(path, "does not exist; were spaces added to the ends of the patch's lines?"))
+        }
         None => draft.check_way_to(path).and(Err(StageError::unfit(path, "does not exist"))),
     }
 }

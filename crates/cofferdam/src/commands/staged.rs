@@ -12,7 +12,7 @@ use crate::args::Format;
 use crate::output::{self, changes, ci, verdict};
 use crate::status;
 
-const LARGEST_INPUT: u64 = 1 << 30;
+const LARGEST_INPUT: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -184,6 +184,6 @@ pub(super) fn read_input(file: &Path) -> Result<Vec<u8>> {
         source.take(LARGEST_INPUT + 1).read_to_end(&mut text).map(|_| text)
     };
     let text = read().with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(text.len() as u64 <= LARGEST_INPUT, "{} is larger than 1 GiB", file.display());
+    ensure!(text.len() as u64 <= LARGEST_INPUT, "{} is larger than 256 MiB", file.display());
     Ok(text)
 }
