@@ -262,3 +262,38 @@ fn the_companys_proxy_is_taken_except_for_no_proxy_and_routes() {
         assert!(!takes_proxy(endpoint), "{endpoint}");
     }
 }
+
+#[test]
+fn a_damaged_query_gets_an_address_only_for_the_allowed_name() {
+    let query = |name| {
+        let mut query = Packet::new_query(7);
+        query.questions.push(Question::new(Name::new(name).unwrap(), TYPE::A.into(), CLASS::IN.into(), false));
+        query.build_bytes_vec().unwrap()
+    };
+    cofferdam_fuzz::bytes(20_000, &["api.test", "api.test.other.test"].map(query), |packet| {
+        let address_of = |host: &cofferdam_policy::Host| (*host == api().host).then_some(Ipv4Addr::LOCALHOST);
+        let Some(reply) = crate::dns::reply(packet, address_of) else { return };
+        assert_eq!(reply[..2], packet[..2]);
+        for answer in Packet::parse(&reply).unwrap().answers {
+            assert!(answer.name.to_string().trim_end_matches('.').eq_ignore_ascii_case("api.test"));
+        }
+    });
+}
+
+#[test]
+fn no_damage_gets_a_hello_or_a_request_for_another_host_through() {
+    let rig = Rig::new();
+    let chunked = b"POST / HTTP/1.1\r\nHost: other.test\r\nTransfer-Encoding: chunked\r\n\r\n3;x\r\nabc\r\n0\r\n\r\n";
+    cofferdam_fuzz::bytes(300, &[&hello("other.test")[..], &hello("api.test"), GET, chunked], |sent| {
+        let arrived = rig.deliver(&[sent]);
+        assert!(sent.starts_with(&arrived));
+        // What a server would make of it.
+        let (mut acceptor, mut headers) = (rustls::server::Acceptor::default(), [httparse::EMPTY_HEADER; 64]);
+        if let (Ok(_), Ok(Some(accepted))) = (acceptor.read_tls(&mut &arrived[..]), acceptor.accept()) {
+            assert_ne!(accepted.client_hello().server_name(), Some("other.test"));
+        }
+        if httparse::Request::new(&mut headers).parse(&arrived).is_ok_and(|status| status.is_complete()) {
+            assert!(!headers.iter().any(|it| it.name.eq_ignore_ascii_case("host") && it.value == b"other.test"));
+        }
+    });
+}

@@ -100,3 +100,35 @@ fn is_from_harness(prompt: &str) -> bool {
         .iter()
         .any(|mark| prompt.trim_start().starts_with(mark))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_payload_is_refused_or_still_holds_its_call() {
+        let folder = tempfile::tempdir().unwrap();
+        let notebook = r#"{"cells":[{"id":"c","cell_type":"code","source":["x"]}]}"#;
+        for (name, content) in [("a.txt", "é “one”\r\ntwo\n"), ("n.ipynb", notebook)] {
+            std::fs::write(folder.path().join(name), content).unwrap();
+        }
+        let samples = [
+            r#""Bash","tool_input":{"command":"ls"}"#,
+            r#""Edit","tool_input":{"file_path":"a.txt","old_string":"\"one\"\nt","new_string":"1","replace_all":true}"#,
+            r#""MultiEdit","tool_input":{"file_path":"a.txt","edits":[{"old_string":"é","new_string":""}]}"#,
+            r#""NotebookEdit","tool_input":{"notebook_path":"n.ipynb","cell_id":"cell-0","edit_mode":"insert"}"#,
+            r#""NotebookEdit","tool_input":{"notebook_path":"n.ipynb","cell_id":"c","new_source":"y"}"#,
+            r#""file_editor","tool_input":{"command":"insert","path":"a.txt","insert_line":1,"new_str":"x"}"#,
+            r#""web_fetch","tool_input":{"prompt":"İ see (HTTP://a.test/b)."}"#,
+            r#""send","tool_input":{},"mcp_context":{"server_name":"mail"}"#,
+        ];
+        let samples = samples.map(|call| format!(r#"{{"hook_event_name":"PreToolUse","cwd":"@","tool_name":{call}}}"#));
+        cofferdam_fuzz::text(20_000, &samples, |text| {
+            let text = text.replace('@', folder.path().to_str().unwrap());
+            let harness = Harness::ALL[text.len() % Harness::ALL.len()];
+            let Ok(payload) = Payload::read(harness, text.as_bytes()) else { return };
+            let Ok(event) = payload.event() else { return };
+            assert_eq!(payload.holds_a_call(), matches!(event.moment, Moment::Before(_)));
+        });
+    }
+}

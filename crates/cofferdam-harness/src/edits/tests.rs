@@ -73,3 +73,18 @@ fn a_cell_is_found_by_id_or_place() {
     assert_eq!(sources(edit("c1", "insert").unwrap()), [true; 3]);
     assert!(edit("cell-2", "replace").is_err());
 }
+
+#[test]
+fn a_damaged_patch_is_refused_or_is_judged() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.txt"), "def a():\r\n    gö\nend").unwrap();
+    let samples = [
+        "*** Update File: a.txt\n*** Move to: b.txt\n@@ def a():\n-    gö\n+    stop\n end\n*** End of File\n",
+        "*** Add File: c/d.txt\n+new\n*** Delete File: a.txt\n",
+    ];
+    cofferdam_fuzz::text(3_000, &samples.map(|body| format!("*** Begin Patch\n{body}*** End Patch")), |patch| {
+        for harness in [Harness::Codex, Harness::Openhands] {
+            assert!(!matches!(apply_patch(patch, folder.path(), harness, false), Ok(Call::Other)));
+        }
+    });
+}

@@ -13,6 +13,8 @@ mod prepare;
 mod refresh;
 mod scratch;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::os::fd::BorrowedFd;

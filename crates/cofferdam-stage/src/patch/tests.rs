@@ -229,3 +229,19 @@ fn a_patch_that_cannot_be_applied_names_the_cause() {
         assert!(message.contains(cause), "{patch}: {message}");
     }
 }
+
+#[test]
+fn a_damaged_patch_is_refused_or_stays_in_the_tree_and_reads_back() {
+    let pair = Pair::new(BEFORE, EDIT);
+    let mut samples: Vec<Vec<u8>> = pair.changes().chunks(2).map(|changes| pair.written(changes)).collect();
+    let by_git = "git add -A; git commit -qm new; git format-patch -1 --stdout -- numbers moved new binary";
+    samples.extend([pair.sh("new", by_git), pair.sh(".", "diff -u old/numbers new/numbers || true")]);
+    cofferdam_fuzz::bytes(1_000, &samples, |patch| {
+        let Ok(changes) = pair.read(patch) else { return };
+        for change in &changes {
+            let is_plain = |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&0);
+            assert!(change.path.as_bytes().split_str("/").all(is_plain), "{}", change.path);
+        }
+        assert_eq!(pair.read(&pair.written(&changes)).unwrap(), changes);
+    });
+}

@@ -102,8 +102,9 @@ impl Workspace {
 /// A line is `OLD NEW NAME`, with zeros for a ref that is not there.
 fn parse_update(line: &str) -> Result<RefMove> {
     let id = |hex: &str| hex.contains(|digit| digit != '0').then(|| hex.to_owned());
+    let is_id = |hex: &str| hex.bytes().all(|digit| digit.is_ascii_hexdigit());
     match line.splitn(3, ' ').collect::<Vec<_>>()[..] {
-        [before, after, name] if is_branch_or_tag(name) => {
+        [before, after, name] if is_id(before) && is_id(after) && is_branch_or_tag(name) => {
             Ok(RefMove { git_dir: ".git".into(), name: name.to_owned(), before: id(before), after: id(after) })
         }
         _ => Err(EngineError::Refused("only branches and tags can be pushed from a sandbox".to_owned())),
@@ -139,4 +140,23 @@ fn quarantine_and_mirror() -> std::io::Result<TempDir> {
     fs::create_dir_all(folder.path().join("objects/info"))?;
     fs::write(folder.path().join("objects/info/alternates"), lines.join(&b'\n'))?;
     Ok(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_damaged_update_is_refused_or_moves_one_branch_or_tag() {
+        let samples =
+            ["0000 1a2b refs/heads/work\nPACK", "1a2b 0000 refs/tags/v1\n", "1a2b 3c4d refs/notes/x:refs/*\n"];
+        cofferdam_fuzz::bytes(20_000, &samples, |stream| {
+            let mut rest = stream;
+            let line = super::super::read_line(&mut rest).unwrap();
+            assert_eq!(rest, stream.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default());
+            let Ok(moved) = super::parse_update(&line) else { return };
+            let refspec = format!("{}:{}", moved.after.unwrap_or_default(), moved.name);
+            let [source, target] = refspec.split(':').collect::<Vec<_>>()[..] else { panic!("{refspec}") };
+            assert!(source.chars().all(|digit| digit.is_ascii_hexdigit()) && !target.contains('*'));
+            assert!(matches!(target.split('/').collect::<Vec<_>>()[..], ["refs", "heads" | "tags", _, ..]));
+        });
+    }
 }

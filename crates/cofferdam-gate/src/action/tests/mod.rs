@@ -1,3 +1,4 @@
+mod fuzz;
 mod lists;
 
 use std::fs;
@@ -22,6 +23,10 @@ struct Shop {
 
 impl Shop {
     fn with(user_policy: &str) -> Self {
+        Self::try_with(user_policy).unwrap()
+    }
+
+    fn try_with(user_policy: &str) -> cofferdam_policy::Result<Self> {
         let folder = tempfile::tempdir().unwrap();
         let at = |name| folder.path().join(name);
         fs::write(at("user"), user_policy).unwrap();
@@ -38,8 +43,8 @@ impl Shop {
             project: ProjectPolicy::Given(None),
         };
         let file = |(path, is_tracked): (&str, bool)| Uncommitted { path: path.into(), is_tracked };
-        Self {
-            policy: Policy::load(&sources).unwrap(),
+        Ok(Self {
+            policy: Policy::load(&sources)?,
             site: Site {
                 workspace: WORKSPACE.into(),
                 folder: WORKSPACE.into(),
@@ -52,7 +57,7 @@ impl Shop {
                 remotes: vec![("origin".into(), "https://git.example.test/acme/shop.git".into())],
             },
             uncommitted: [("src/cart.ts", true), ("src/new.ts", false), ("src/pricing.ts", true)].map(file).into(),
-        }
+        })
     }
 
     fn gate(&self) -> ActionGate<'_> {
