@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cofferdam");
+const PEAK_RESIDENT: &str = "import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
 
 /// Copies the program, as an installer does. The linker's own output lies in the page cache in small pieces, and starts
 /// a quarter more slowly until it has been evicted.
@@ -102,6 +105,13 @@ impl Project {
 
     pub fn cofferdam(&self, args: &[&str]) -> Duration {
         time(&mut self.command(PROGRAM, args))
+    }
+
+    /// The most that one run of cofferdam has resident.
+    pub fn peak_megabytes(&self, args: &[&str]) -> f64 {
+        let mut python = self.command("python3", &["-c", PEAK_RESIDENT, PROGRAM]);
+        let kilobytes = String::from_utf8(python.args(args).stdout(Stdio::piped()).output().unwrap().stdout).unwrap();
+        kilobytes.trim().parse::<f64>().unwrap() * 1024.0 / 1e6
     }
 }
 

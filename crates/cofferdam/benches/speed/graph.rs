@@ -19,9 +19,6 @@ def file(module):
     path = module.replace('.', '/')
     return path + '/__init__.py' if os.path.isdir(path) else path + '.py'
 json.dump([(file(a), file(b)) for a in graph.modules for b in graph.find_modules_directly_imported_by(a)], sys.stdout)";
-const PEAK_RESIDENT: &str = "import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
 
 type Edges = BTreeSet<(String, String)>;
 
@@ -89,8 +86,7 @@ fn from_nothing(project: &Project, lint_imports: &str) {
     let [own, peer] = medians(5, [&mut own, &mut || time(&mut project.command(lint_imports, &["--no-cache"]))]);
     report("Home Assistant's graph from nothing, against uncached import-linter", own, peer, 1.0);
     forget();
-    let kilobytes = output(&mut project.command("python3", &["-c", PEAK_RESIDENT, PROGRAM, "graph"]));
-    let resident = kilobytes.as_f64().unwrap() * 1024.0 / 1e6;
+    let resident = project.peak_megabytes(&["graph"]);
     let missed = if resident < MOST_RESIDENT_MB { "" } else { ", missed" };
     println!("| the same, most resident | {resident:.0} MB | | | {MOST_RESIDENT_MB} MB{missed} |");
 }

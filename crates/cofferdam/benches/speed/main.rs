@@ -9,6 +9,7 @@ mod hook;
 mod ledger;
 mod microvm;
 mod network;
+mod scale;
 mod serve;
 mod startup;
 mod tasks;
@@ -22,17 +23,18 @@ const GROUPS: &[(&str, fn())] = &[
     ("hook", hook::measure),
     ("serve", serve::measure),
     ("tasks", tasks::measure),
+    ("scale", scale::measure),
+    ("graph", graph::measure),
+    ("microvm", microvm::measure),
 ];
-/// These fetch much, and run only when they are named.
-const OPTIONAL: &[(&str, fn())] = &[("graph", graph::measure), ("microvm", microvm::measure)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let known: Vec<&str> = GROUPS.iter().chain(OPTIONAL).map(|(name, _)| *name).collect();
+    let known: Vec<&str> = GROUPS.iter().map(|(name, _)| *name).collect();
     assert!(wanted.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
     bench::install();
     println!("| Measure | cofferdam | Peer | Ratio | Target |\n|---|---|---|---|---|");
-    for (name, measure) in GROUPS.iter().chain(if wanted.is_empty() { &[] } else { OPTIONAL }) {
+    for (name, measure) in GROUPS {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             measure();
         }
