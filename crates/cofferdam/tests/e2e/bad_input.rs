@@ -2,12 +2,6 @@
 
 use crate::support::{OWN_ERROR, Shop, is_root};
 
-/// Runs a script as root of a throwaway user and mount namespace.
-fn in_namespace(shop: &Shop, script: &str) -> crate::support::Done {
-    shop.write("../script", format!("trap 'cofferdam sandbox stop >/dev/null' EXIT\n{script}"));
-    shop.shell("unshare -Urm bash -e ../script")
-}
-
 #[test]
 fn what_cannot_be_sealed_stops_the_landing_until_it_is_removed() {
     let deep = "python3 -c 'import os\nfor _ in range(3000): os.mkdir(\"odd\"); os.chdir(\"odd\")'";
@@ -69,17 +63,17 @@ fn bad_arguments_are_refused_before_the_command_runs() {
 fn a_machine_without_user_namespaces_is_told_so_and_runs_nothing() {
     let shop = Shop::new();
     let forbid = "echo 0 > /proc/sys/user/max_user_namespaces";
-    let done = in_namespace(&shop, &format!("{forbid}; cofferdam run -- echo ran"))
-        .ends_with(OWN_ERROR)
-        .says("user namespaces");
+    let done =
+        shop.in_namespace(&format!("{forbid}; cofferdam run -- echo ran")).ends_with(OWN_ERROR).says("user namespaces");
     assert_eq!(done.stdout, "");
-    in_namespace(&shop, &format!("{forbid}; cofferdam doctor")).ends_with(2).says("user.max_user_namespaces=15000");
+    shop.in_namespace(&format!("{forbid}; cofferdam doctor")).ends_with(2).says("user.max_user_namespaces=15000");
 }
 
 #[test]
 fn a_state_folder_that_cannot_hold_an_overlay_is_named() {
     let mount = "mkdir -p ~/{a,b,c,state}; mount -t overlay x -o userxattr,lowerdir=$HOME/a,upperdir=$HOME/b,workdir=$HOME/c ~/state";
-    in_namespace(&Shop::new(), &format!("{mount}; export XDG_STATE_HOME=~/state; cofferdam doctor"))
+    Shop::new()
+        .in_namespace(&format!("{mount}; export XDG_STATE_HOME=~/state; cofferdam doctor"))
         .ends_with(2)
         .says("is on overlayfs");
 }
@@ -87,7 +81,7 @@ fn a_state_folder_that_cannot_hold_an_overlay_is_named() {
 #[test]
 fn a_mount_below_the_workspace_is_named() {
     let script = "mkdir 'my data'; mount -t tmpfs x 'my data'; cofferdam run --clone --sandbox c true; cofferdam sandbox stop --sandbox c; cofferdam run true";
-    in_namespace(&Shop::new(), script).ends_with(OWN_ERROR).says("my data is a mount point");
+    Shop::new().in_namespace(script).ends_with(OWN_ERROR).says("my data is a mount point");
 }
 
 #[test]
@@ -95,7 +89,7 @@ fn a_home_with_mounts_below_it_still_hides_its_stores() {
     let script = "mkdir -p ~/disk ~/.ssh ~/.config/gh; mount -t tmpfs x ~/disk; echo seen | tee ~/disk/a ~/.config/a > ~/.ssh/id
         cofferdam run -- sh -ec 'cat ~/disk/a ~/.config/a; test ! -e ~/.ssh; test ! -e ~/.config/gh; ! touch ~/disk/b; touch ~/.npm/a'
         echo later > ~/new; cofferdam run -- cat ~/new";
-    assert_eq!(in_namespace(&Shop::new(), script).ok(), "seen\nseen\nlater\n");
+    assert_eq!(Shop::new().in_namespace(script).ok(), "seen\nseen\nlater\n");
 }
 
 #[test]
@@ -104,7 +98,7 @@ fn a_full_disk_lands_nothing_and_keeps_the_stage() {
         cofferdam run -- sh -c 'echo more >> README.md; head -c 3000000 /dev/zero > big.bin; mkdir dist; echo x > dist/a'
         cofferdam apply 2>&1 | grep -o 'big.bin: No space left'; git status --porcelain --ignored; ls .git | grep cofferdam || true
         rm .git/filler; cofferdam apply >&2; git status --porcelain --ignored";
-    assert_eq!(in_namespace(&Shop::new(), script).ok(), "big.bin: No space left\n M README.md\n?? big.bin\n!! dist/\n");
+    assert_eq!(Shop::new().in_namespace(script).ok(), "big.bin: No space left\n M README.md\n?? big.bin\n!! dist/\n");
 }
 
 #[test]

@@ -90,10 +90,10 @@ impl Hooked {
     /// Runs a command as the harness would after its hook.
     pub fn run(&self, command: &str) -> Done {
         if self.harness != "claude-code" {
-            let reply = &self.shell(command).json()["hookSpecificOutput"];
-            return self
-                .shop
-                .shell(reply.get("updatedInput").unwrap_or(&reply["tool_input"])["command"].as_str().unwrap());
+            let answer = self.shell(command);
+            let reply = &serde_json::from_str::<Value>(&answer.stdout).unwrap_or_default()["hookSpecificOutput"];
+            let rewritten = reply.get("updatedInput").unwrap_or(&reply["tool_input"])["command"].as_str();
+            return rewritten.map_or(answer, |command| self.shop.shell(command));
         }
         let (quoted, record) = (command.replace('\'', r"'\''"), self.shop.path("../claude-1-cwd"));
         let script = format!("true && eval '{quoted}' < /dev/null && pwd -P >| {}", record.display());

@@ -99,6 +99,12 @@ impl Shop {
         Done::of(self.command("bash").args(["-ec", script]))
     }
 
+    /// Runs a script as root of a throwaway user and mount namespace.
+    pub fn in_namespace(&self, script: &str) -> Done {
+        self.write("../script", format!("trap 'cofferdam sandbox stop >/dev/null' EXIT\n{script}"));
+        self.shell("unshare -Urm bash -e ../script")
+    }
+
     pub fn cofferdam(&self, args: &[&str]) -> Done {
         Done::of(self.command(program()).args(args))
     }

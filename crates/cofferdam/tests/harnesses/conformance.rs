@@ -76,3 +76,22 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_schema() {
             .ends_with(0);
     }
 }
+
+#[test]
+fn an_outside_validator_takes_the_manuals_policies_and_refuses_mistakes() {
+    const CHECK: &str = r#"
+import glob, re, sys, tomllib, jsonschema_rs, json
+is_valid = jsonschema_rs.Draft7Validator(json.load(sys.stdin)).is_valid
+pages = "".join(open(page).read() for page in glob.glob(sys.argv[1] + "/*.md"))
+policies = re.findall(r"```toml\n(.*?)```", pages, re.S)
+assert len(policies) > 20
+for policy in policies:
+    assert is_valid(tomllib.loads(policy)), policy
+for mistake in ["sandbox.hdie = []", "git.sign = 1", "rule = [{id = 'a', kind = 'owners', to = []}]",
+                "rule = [{id = 'a', kind = 'other'}]", "rule = [{id = 'syntax', to = []}]", "hook = [{id = 'a'}]"]:
+    assert not is_valid(tomllib.loads(mistake)), mistake
+"#;
+    let (shop, docs) = (Shop::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs"));
+    shop.write("../check.py", CHECK);
+    shop.host(&format!("cofferdam generate schema | {}/python/bin/python ../check.py {docs}", tools()));
+}

@@ -5,6 +5,7 @@ mod classifier;
 mod git;
 mod go;
 mod https;
+mod manual;
 mod postgres;
 mod servers;
 #[path = "../e2e/support.rs"]
