@@ -31,6 +31,9 @@ pub struct RefMove {
 pub struct Commit {
     pub id: String,
     pub subject: String,
+    /// The rest of the message. It is judged, and never shown or stored.
+    #[serde(skip)]
+    pub body: String,
     /// Against the first parent. A merge lists only the paths that differ from every parent.
     pub changes: Vec<Change>,
 }

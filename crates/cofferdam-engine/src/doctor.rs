@@ -85,6 +85,8 @@ pub fn examine(folder: &Path) -> Result<Vec<Check>> {
 
 fn policy_notices(workspace: &Workspace) -> Result<Vec<String>> {
     let policy = workspace.policy()?;
+    // Patterns and conventions are first read here.
+    cofferdam_gate::Gate::new(policy, &[])?;
     Ok(policy.notices.iter().cloned().chain(policy.auto.replaced()).collect())
 }
 

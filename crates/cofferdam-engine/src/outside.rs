@@ -21,6 +21,8 @@ pub struct CheckOptions<'a> {
     pub only_tracked: bool,
     /// Work goes on, so the rules that wait for the handover are not yet due.
     pub is_unfinished: bool,
+    /// The base commit's tuning of the rules holds although nobody has trusted it on this machine.
+    pub trusts_base: bool,
     /// The owners who have approved the change.
     pub approved_by: &'a [String],
 }
@@ -46,7 +48,8 @@ impl Workspace {
             }
             since => since?,
         };
-        let policy = self.load_policy(ProjectPolicy::Given(since.policy))?;
+        let version = if options.trusts_base { ProjectPolicy::Reviewed } else { ProjectPolicy::Given };
+        let policy = self.load_policy(version(since.policy))?;
         let git = GitChanges { commits: since.commits, ..GitChanges::default() };
         self.judge_outside(
             ChangeSet { changes: since.changes, git, ..ChangeSet::default() },

@@ -157,7 +157,7 @@ impl Session<'_> {
             for change in &commit.changes {
                 self.built_in(secrets::ID, &Subject::new(change, &diff, false), Some(commit), secrets::check)?;
             }
-            self.add(secrets::check_subject(commit), Some(commit));
+            self.add(secrets::check_message(commit), Some(commit));
         }
 
         let diff = Diff::new(&outcome.changes, git, self.facts);

@@ -23,6 +23,9 @@ pub struct Landing {
     /// Set if it needed a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Ruling>,
+    /// Nobody would mean it by "the last change", so it is undone only by its id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_incidental: bool,
 }
 
 impl Ledger {
@@ -39,7 +42,8 @@ impl Ledger {
                 landing.changes.iter().filter(|change| change.has_content()).map(|change| Label::Path(&change.path));
             let labels: Vec<Label<'_>> = paths.chain(landing.context.label()).collect();
             let seq = append_labelled(connection, "landing", &landing.id, landing, &labels)?;
-            let values = (seq, &landing.id, landing.changes.len() as i64, serde_json::to_string(&landing.undoes)?);
+            let undoable = if landing.is_incidental { 0 } else { landing.changes.len() as i64 };
+            let values = (seq, &landing.id, undoable, serde_json::to_string(&landing.undoes)?);
             connection.execute("INSERT INTO landings (seq, id, changes, undoes) VALUES (?, ?, ?, ?)", values)?;
             Ok(())
         })
@@ -49,7 +53,7 @@ impl Ledger {
         self.with(|connection| place_of(connection, id)?.map(|seq| load(connection, seq)).transpose())
     }
 
-    /// The newest landing that has changes, is not an undo and is not undone.
+    /// The newest landing that has changes, is not incidental, is not an undo and is not undone.
     pub fn last_undoable(&self) -> Result<Option<Landing>> {
         self.with(|connection| walk_back(connection, 0, 1)?.undoable.pop().map(|seq| load(connection, seq)).transpose())
     }

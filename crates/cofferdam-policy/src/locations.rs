@@ -41,6 +41,8 @@ pub enum ProjectPolicy {
     OnDisk,
     /// As of a commit; `None` if that commit has no such file.
     Given(Option<Vec<u8>>),
+    /// The same, and its tuning of the rules holds without trust. It still opens no sandbox and runs nothing on the host.
+    Reviewed(Option<Vec<u8>>),
 }
 
 /// Everything that a policy is made from.

@@ -45,6 +45,12 @@ impl Policy {
             host.apply(&project.file, Scope::Project, Take::All, &mut policy);
             return Ok(policy);
         }
+        if matches!(sources.project, ProjectPolicy::Reviewed(_)) {
+            let mut whole = policy.clone();
+            host.apply(&project.file, Scope::Project, Take::All, &mut whole);
+            host.apply(&project.file, Scope::Project, Take::Tightening, &mut policy);
+            return Ok(Self { rules: whole.rules, enforcement: whole.enforcement, ..policy });
+        }
         if let Some(trusted) = &project.trusted {
             host.apply(trusted, Scope::Project, Take::Loosening, &mut policy);
             policy.notices.clone_from(&host.policy.notices);
@@ -96,7 +102,7 @@ impl<'a> HostPolicy<'a> {
         let path = self.sources.workspace.join(PROJECT_FILE);
         let saved = match &self.sources.project {
             ProjectPolicy::OnDisk => read(&path, Links::Refuse)?,
-            ProjectPolicy::Given(saved) => saved.clone(),
+            ProjectPolicy::Given(saved) | ProjectPolicy::Reviewed(saved) => saved.clone(),
         };
         let Some(saved) = saved else { return Ok(None) };
         let file = PolicyFile::parse(&path, &saved)?;

@@ -35,6 +35,9 @@ const TOOL_FOLDERS: [&str; 24] = [
     "htmlcov",
     "node_modules",
 ];
+/// The tools that make these put a `.gitignore` of `*` in them, so projects often don't list them.
+const SELF_IGNORING: [&str; 7] =
+    [".hypothesis", ".mypy_cache", ".nox", ".pytest_cache", ".ruff_cache", ".tox", ".venv"];
 const BUILD_FOLDERS: [&str; 10] =
     [".build", "_build", "build", "coverage", "dist", "obj", "out", "target", "venv", "zig-out"];
 
@@ -66,9 +69,15 @@ impl<'a> Classifier<'a> {
             return Ok(true);
         }
         Ok(path.components().next() != Some(b"..")
-            && self.before.is_ignored(path, is_folder)?
+            && (self.before.is_ignored(path, is_folder)? || self.is_in_self_ignoring_folder(path)?)
             && self.after.is_ignored(path, is_folder)?
             && !self.tracked.holds(path)?)
+    }
+
+    fn is_in_self_ignoring_folder(&mut self, path: &RepoPath) -> Result<bool> {
+        let is_known = |folder: &RepoPath| SELF_IGNORING.iter().any(|name| name.as_bytes() == folder.name());
+        let Some(folder) = path.ancestors().find(is_known) else { return Ok(false) };
+        Ok(!self.after.is_ignored(&folder, true)? && self.after.is_ignored(&folder.join(".gitignore"), false)?)
     }
 
     /// Adds the files below `folder` that git ignored before the change and would add after it.

@@ -47,7 +47,7 @@ fn step_back(change: &Change, held: Option<&Entry>, layout: &Layout, store: &Sto
             return git::merge_indexes([after, before, held], layout, store);
         }
         // A reflog or a draft of a message that has been written to since can stay as it is.
-        if path.components().any(|name| name == b"logs")
+        if (path.components().any(|name| name == b"logs") && !git::is_stash_list(path))
             || [&b"COMMIT_EDITMSG"[..], b"ORIG_HEAD"].contains(&path.name())
         {
             return Ok(Merged::Clean(held.cloned()));

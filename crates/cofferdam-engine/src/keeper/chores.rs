@@ -93,7 +93,7 @@ fn settle(staging: &Staging<'_>, chore: &str) -> Result<Option<String>> {
     }
     let command = staging.about()?.command;
     let id = new_id();
-    let purpose = Purpose::new(&id, Occasion::Write, command.as_deref());
+    let purpose = Purpose { is_background: true, ..Purpose::new(&id, Occasion::Write, command.as_deref()) };
     let verdict = staging.land(None, purpose)?.verdict;
     Ok(verdict.findings.iter().find(|finding| finding.decision == verdict.decision).map(|finding| {
         match &finding.path {

@@ -71,8 +71,9 @@ pub(crate) fn entry_for(
             && git::is_object(&edit.path)
     };
     // `undo` must not stop at a landing that only brought git's notes to itself, such as ORIG_HEAD.
-    let changes_index = plan.edits.iter().any(|edit| edit.path.name() == b"index" && edit.before != edit.after);
-    let is_worth_undoing = plan.set.needs_judging() || changes_index;
+    let holds_work = |path: &RepoPath| path.name() == b"index" || git::is_stash_list(path);
+    let is_worth_undoing =
+        plan.set.needs_judging() || plan.edits.iter().any(|edit| holds_work(&edit.path) && edit.before != edit.after);
     (!plan.edits.is_empty() || plan.set.artefacts > 0).then(|| cofferdam_ledger::Landing {
         id: verdict.id.clone(),
         summary: command.unwrap_or(&verdict.action.summary).to_owned(),

@@ -4,7 +4,7 @@ mod branch;
 mod journal;
 mod links;
 
-use cofferdam_core::{ChangeSet, Verdict};
+use cofferdam_core::{Change, ChangeSet, GitChanges, Verdict};
 use cofferdam_gate::Occasion;
 use cofferdam_ledger::Context;
 use cofferdam_stage::git::Repository;
@@ -27,11 +27,13 @@ pub(crate) struct Purpose<'a> {
     /// The change is to be committed here, in place of landing in the checkout.
     pub branch: Option<&'a str>,
     pub approval: Option<&'a Approval>,
+    /// A process that outlived its command wrote it.
+    pub is_background: bool,
 }
 
 impl<'a> Purpose<'a> {
     pub fn new(id: &'a str, occasion: Occasion, command: Option<&'a str>) -> Self {
-        Self { id, occasion, command, branch: None, approval: None }
+        Self { id, occasion, command, branch: None, approval: None, is_background: false }
     }
 }
 
@@ -152,7 +154,14 @@ impl Staging<'_> {
         let workspace = self.sandbox.workspace;
         let entry = entry_for(verdict, plan, purpose.command, &workspace.layout)?;
         let approval = purpose.approval.map(|approval| approval.ruling.clone());
-        Some(cofferdam_ledger::Landing { context: self.context(purpose), approval, ..entry })
+        // A server's log, or the folder around a tool's cache.
+        let is_by_product = |change: &Change| match change.has_content() {
+            true => change.ignored && purpose.is_background,
+            false => change.before.is_none() && plan.set.artefacts > 0,
+        };
+        let ChangeSet { changes, git, .. } = &plan.set;
+        let is_incidental = !changes.is_empty() && changes.iter().all(is_by_product) && *git == GitChanges::default();
+        Some(cofferdam_ledger::Landing { context: self.context(purpose), approval, is_incidental, ..entry })
     }
 
     /// An approved change is still the work of whoever made it.

@@ -6,7 +6,7 @@ mod service;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use cofferdam_core::{Action, Verdict};
 use cofferdam_gate::Globs;
@@ -151,6 +151,10 @@ impl Sandbox<'_> {
         if let Some(witness) = witness {
             let failure = |error| Some(format!("this run could not be recorded as evidence: {error}"));
             entered.notices.extend(witness.after(&outcome.ending).unwrap_or_else(failure));
+        }
+        let has_expired = || self.settings().is_ok_and(|it| it.expires.is_some_and(|end| end <= SystemTime::now()));
+        if matches!(outcome.ending, Ending::Signalled(_)) && has_expired() {
+            entered.notices.push("the sandbox has expired, which ended the command".to_owned());
         }
         let (refusals, contacts) = entered.keeper.traffic();
         let mut report = entered.conclude(outcome, staging, options)?;

@@ -185,24 +185,22 @@ impl Imports {
         diff: &'d Diff<'d>,
     ) -> Result<Vec<Finding>> {
         let is_news = |path: &str, offset| self.noted.borrow_mut().insert((path.to_owned(), offset));
+        let is_enforced = rule.rule.decision != Some(Decision::Observe);
+        let holding_if = |is_blind: bool| if is_blind && is_enforced { Decision::Escalate } else { Decision::Observe };
         let mut findings = Vec::new();
         for Crossing { from, edge } in self.new_crossings(&Unresolved(covers), diff)? {
             if is_news(from, edge.import.offset) {
                 let message = format!("`{}` does not resolve, so this import is not checked", edge.import.specifier);
-                let instead = broken_settings(from, diff)?
-                    .unwrap_or_else(|| "Correct it, or add the file, alias or dependency that it names".to_owned());
-                findings.push(self.at(
-                    Finding::new(rule.id(), Decision::Observe, message, instead),
-                    from,
-                    &edge.import,
-                )?);
+                let repair = broken_settings(from, diff)?.filter(|_| !edge.import.specifier.starts_with('.'));
+                let decision = holding_if(repair.is_some());
+                let instead =
+                    repair.unwrap_or_else(|| "Correct it, or add the file, alias or dependency that it names".into());
+                findings.push(self.at(Finding::new(rule.id(), decision, message, instead), from, &edge.import)?);
             }
         }
         for path in self.changed_files().filter(|path| covers(path)) {
             if let Some(gap) = self.after.outline(path)?.gap.as_ref().filter(|_| is_news(path, usize::MAX)) {
-                let is_hidden_now = gap.is_limit && self.before.outline(path)?.gap.is_none();
-                let holds = is_hidden_now && rule.rule.decision != Some(Decision::Observe);
-                let decision = if holds { Decision::Escalate } else { Decision::Observe };
+                let decision = holding_if(gap.is_limit && self.before.outline(path)?.gap.is_none());
                 let message = format!("this file's imports are not checked, as it is {}", gap.reason);
                 let finding =
                     Finding::new(rule.id(), decision, message, "Repair or split it, or add it to this rule's `except`");

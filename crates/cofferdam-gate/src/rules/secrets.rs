@@ -1,4 +1,4 @@
-//! `secrets`: a new credential in a file that git tracks or would add, or in a commit's subject.
+//! `secrets`: a new credential in a file that git tracks or would add, or in a commit's message.
 //!
 //! Every file is searched, binary or not, so padding hides nothing. One that is too large to read escalates.
 
@@ -45,8 +45,9 @@ pub(crate) fn check(subject: &Subject<'_>) -> Result<Vec<Finding>> {
     Ok(introduced.into_iter().map(finding).collect())
 }
 
-pub(crate) fn check_subject(commit: &Commit) -> Option<Finding> {
-    let found = credentials::find(commit.subject.as_bytes()).find(|found| found.confidence == Confidence::Certain)?;
+pub(crate) fn check_message(commit: &Commit) -> Option<Finding> {
+    let mut all = [&commit.subject, &commit.body].into_iter().flat_map(|text| credentials::find(text.as_bytes()));
+    let found = all.find(|found| found.confidence == Confidence::Certain)?;
     Some(Finding::new(ID, Decision::Block, format!("{} is in a commit's message", found.kind), "Reword the message"))
 }
 

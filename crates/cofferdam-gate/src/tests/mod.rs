@@ -55,7 +55,7 @@ impl World {
 
     fn commit(mut self, edits: &[Edit<'_>]) -> Self {
         let (id, changes) = (format!("c{}", self.set.git.commits.len() + 1), self.changes(edits));
-        self.set.git.commits.push(Commit { id, subject: "work".into(), changes });
+        self.set.git.commits.push(Commit { id, subject: "work".into(), body: String::new(), changes });
         self
     }
 

@@ -124,7 +124,8 @@ pub(super) fn describe(commit: &CommitInfo, objects: &Objects, top: &RepoPath) -
             changes.extend(objects.change(&difference, top)?);
         }
     }
-    Ok(Commit { id: commit.id.to_string(), subject: commit.subject.clone(), changes })
+    let (subject, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
+    Ok(Commit { id: commit.id.to_string(), subject: subject.trim_end().to_owned(), body: body.to_owned(), changes })
 }
 
 /// The object ids with which the lines of a file start.

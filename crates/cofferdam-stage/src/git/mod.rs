@@ -34,6 +34,7 @@ pub use land::GitPlan;
 pub(crate) use land::index::merge_indexes;
 pub use paths::{companions, is_internal, is_object};
 pub use pushed::Pushed;
+pub use reflog::is_stash_list;
 pub use refresh::StaleEntries;
 pub use repository::Repository;
 pub use revisions::Revisions;

@@ -35,7 +35,7 @@ pub(super) struct CommitInfo {
     pub tree: ObjectId,
     pub parents: Vec<ObjectId>,
     pub time: i64,
-    pub subject: String,
+    pub message: String,
 }
 
 impl Objects {
@@ -111,7 +111,7 @@ impl Objects {
             tree: commit.tree(),
             parents: commit.parents().collect(),
             time: commit.committer().map_or(0, |committer| committer.seconds()),
-            subject: commit.message.lines().next().unwrap_or_default().to_str_lossy().into_owned(),
+            message: commit.message.to_str_lossy().into_owned(),
         })
     }
 

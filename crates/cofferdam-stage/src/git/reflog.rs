@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
+use cofferdam_core::RepoPath;
 use gix::ObjectId;
 
 /// Ends a line whose commit landed as an object but was never judged, as one that was amended straight away.
@@ -48,4 +49,9 @@ pub(super) fn without<'a>(lines: &[Line<'a>], others: &[Line]) -> Vec<Line<'a>> 
     }
     let mut is_taken = |line: &Line<'a>| counts.get_mut(line.identity()).filter(|n| **n > 0).map(|n| *n -= 1).is_some();
     lines.iter().filter(|line| !is_taken(line)).copied().collect()
+}
+
+/// Whether this file of a git folder is the one reflog whose lines are work, and not history.
+pub fn is_stash_list(path: &RepoPath) -> bool {
+    path.as_bytes().ends_with(b"/logs/refs/stash")
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use clap::Subcommand;
 use cofferdam_core::{count, printable};
-use cofferdam_engine::{Kept, Sandbox, SandboxState, SandboxStatus};
+use cofferdam_engine::{Kept, Sandbox, SandboxState, SandboxStatus, Workspace};
 use serde_json::{Value, json};
 
 use crate::{output, status};
@@ -57,7 +57,11 @@ pub fn run(args: &Args) -> Result<u8> {
             let statuses = listed.iter().map(Sandbox::status).collect::<Result<Vec<_>, _>>()?;
             return list(&statuses, args.json);
         }
-        Action::Stop => sandbox.stop().map(|()| "stopped")?,
+        Action::Stop => {
+            sandbox.stop()?;
+            name_the_others(&workspace);
+            "stopped"
+        }
         Action::Pause => sandbox.pause().map(|()| "paused")?,
         Action::Resume => sandbox.resume().map(|()| "resumed")?,
         Action::Fork { new } => sandbox.fork(new).map(|()| "forked")?,
@@ -69,6 +73,15 @@ pub fn run(args: &Args) -> Result<u8> {
         output::print(&format!("{}: {done}\n", sandbox.name()))?;
     }
     Ok(status::OK)
+}
+
+/// The name may have been mistyped or left out.
+fn name_the_others(workspace: &Workspace) {
+    for status in workspace.sandboxes().iter().flat_map(Sandbox::status) {
+        if !matches!(status.state, SandboxState::Stopped | SandboxState::Expired) {
+            output::notice(&format!("{0} is still up; `cofferdam sandbox stop --sandbox {0}` stops it", status.name));
+        }
+    }
 }
 
 fn remove(sandbox: &Sandbox<'_>, yes: bool) -> Result<&'static str> {

@@ -46,6 +46,9 @@ pub struct CheckArgs {
     /// Leave out new files that are not in git's index, as in a pre-commit hook
     #[arg(long, requires = "base", conflicts_with_all = ["run_evidence", "patch"])]
     tracked: bool,
+    /// Let that commit's policy tune the built-in rules without `cofferdam trust`, as in CI
+    #[arg(long, requires = "base", conflicts_with = "patch")]
+    trust_base: bool,
     /// Print the findings for a CI service
     #[arg(long = "format", value_name = "FORMAT", conflicts_with = "json")]
     service: Option<Service>,
@@ -109,6 +112,7 @@ pub fn check(args: &CheckArgs) -> Result<u8> {
         sandbox: Some(&args.target.sandbox),
         only_tracked: args.tracked,
         is_unfinished: args.unfinished,
+        trusts_base: args.trust_base,
         approved_by: &args.approved_by,
     };
     let judged = match (&args.base, &args.patch) {
@@ -148,6 +152,10 @@ pub fn undo(id: Option<&str>, to: Option<&str>, format: Format) -> Result<u8> {
     let judged = to.map_or_else(|| workspace.undo(id), |to| workspace.undo_to(to))?;
     if !format.json && judged.verdict.allows() {
         output::print(&format!("undoing {}\n", printable(&judged.verdict.action.summary)))?;
+        if changes::total(&judged.set).is_none() {
+            output::print("no file or ref had to change; git's index and stash list are as they were before it\n")?;
+            return Ok(status::OK);
+        }
     }
     report(&judged, format, "restored:", |id| format!("; `cofferdam undo {id}` redoes it"))
 }

@@ -256,3 +256,26 @@ fn a_refresh_of_the_view_does_not_make_a_committed_file_look_edited() {
     shop.stage("true").ok();
     run.finish().ok();
 }
+
+#[test]
+fn undo_keeps_the_stash_list_whole() {
+    let shop = Shop::new();
+    shop.host("for word in one two; do echo $word >> notes.txt; git stash -qm $word; done");
+    shop.transact("echo good > good.txt").ok();
+    shop.transact("git stash drop -q stash@{1}").ok();
+    shop.cofferdam(&["undo"]).ok();
+    assert_eq!(shop.host("cat good.txt; git stash list --format=%s"), "good\nOn main: two\nOn main: one\n");
+
+    shop.transact("echo three >> notes.txt; git stash -qm three").ok();
+    shop.host("git stash drop -q stash@{1}");
+    shop.cofferdam(&["undo"]).ends_with(1).says("stash");
+    assert_eq!(shop.host("git stash list --format=%s"), "On main: three\nOn main: one\n");
+}
+
+#[test]
+fn a_secret_in_the_body_of_a_commits_message_is_blocked_and_not_repeated() {
+    let (shop, token) = (Shop::new(), crate::support::fake_token());
+    shop.write("../message", format!("Deploy\n\nWith {token}\n"));
+    let refused = shop.transact("git commit -q --allow-empty -F ~/message").ends_with(BLOCKED).says("commit's message");
+    assert!(!(refused.stderr + &shop.cofferdam(&["log", "--json"]).ok()).contains(&token));
+}

@@ -87,7 +87,7 @@ fn tsconfig() {
     shop.write("menu/secret.ts", "export {};\n");
     let check = |saved: &[u8]| check_with(&shop, "tsconfig.json", saved);
     assert_alike(clean, [oddly_spaced(clean), ("Latin-1", latin1(clean))], |saved| findings(check(saved), 1));
-    check(clean.replace("\"paths\"", "“paths”").as_bytes()).says("tsconfig.json");
+    check(clean.replace("\"paths\"", "“paths”").as_bytes()).ends_with(3).says("tsconfig.json");
     // As for the compiler, a key's letter case counts.
     check(clean.replace("paths", "Paths").as_bytes()).says("@menü/secret");
 }

@@ -237,3 +237,26 @@ fn json_describes_the_change() {
     );
     assert_eq!(shop.cofferdam(&["discard", "--json"]).json()["discarded"], true);
 }
+
+#[test]
+fn pythons_tools_may_ignore_their_own_folders_but_no_other_folder_may() {
+    let shop = Shop::new();
+    shop.host("sed -i /venv/d .gitignore; git commit -qam plain");
+    shop.transact("echo real >> notes.txt").ok();
+    let make = |folder| format!("mkdir {folder}; cd {folder}; echo '*' > .gitignore; ln -s /usr/bin/python3 python");
+    shop.run(&["--apply", "--scope", "src/**"], &make(".venv")).ok();
+    shop.transact(&make("tools")).ends_with(BLOCKED);
+    shop.transact(&make(".tox").replace('*', "python")).ends_with(BLOCKED);
+    shop.cofferdam(&["undo"]).ok();
+    assert!(shop.exists(".venv/python") && !shop.read("notes.txt").contains("real"));
+}
+
+#[test]
+fn a_servers_log_is_not_the_last_change() {
+    let shop = Shop::new();
+    shop.transact("(until [ -e go ]; do sleep 0.05; done; echo up > server.log) >/dev/null 2>&1 &").ok();
+    shop.transact("touch go").ok();
+    crate::support::wait_until("the log has landed", || shop.exists("server.log"));
+    shop.cofferdam(&["undo"]).ok();
+    assert!(shop.exists("server.log") && !shop.exists("go"));
+}

@@ -170,3 +170,20 @@ fn the_pre_commit_hook_judges_what_is_committed_from_the_first_commit_on() {
         ));
     }
 }
+
+#[test]
+fn ci_can_take_the_bases_tuning_on_trust_but_never_the_changes_own() {
+    let shop = Shop::new();
+    shop.write("cofferdam.toml", "[[rule]]\nid = 'syntax'\nexcept = ['drafts/**']\n");
+    shop.host("git add -A; git commit -qm policy; mkdir drafts; echo '(' > drafts/a.py");
+    shop.cofferdam(&["check", "--base", "main"]).ends_with(1).says("cofferdam trust");
+    shop.cofferdam(&["check", "--base", "main", "--trust-base"]).ok();
+    shop.cofferdam(&["check", "--base", "main~", "--trust-base"]).ends_with(1).says("drafts/a.py");
+}
+
+#[test]
+fn the_doctor_reads_a_rules_own_keys() {
+    let shop = Shop::new();
+    shop.write("cofferdam.toml", "[[rule]]\nid = 'names'\nkind = 'naming'\nfiles = 'snakecase'\n");
+    shop.cofferdam(&["doctor"]).ends_with(2).says("snakecase");
+}

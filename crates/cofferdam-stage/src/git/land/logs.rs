@@ -5,6 +5,7 @@ use gix::ObjectId;
 
 use super::draft::{Draft, Side, Turn};
 use crate::Result;
+use crate::git::is_stash_list;
 use crate::git::past::Past;
 use crate::git::reflog::{Line, UNJUDGED, parse, without};
 
@@ -25,6 +26,10 @@ pub(super) fn land(draft: &mut Draft, path: &RepoPath, past: &Past) -> Result<()
     let texts = [draft.read(Side::Base, path)?, draft.read(Side::Staged, path)?, draft.read(Side::Host, path)?];
     let [base, after, host] = [0, 1, 2].map(|side| parse(texts[side].as_deref()));
     let is_base_known = draft.staged(path).is_some_and(|staged| staged.base != crate::Base::Unknown);
+    // `refs/stash` has to name the last line, which neither side could know.
+    if is_stash_list(path) && [&after, &host].iter().all(|side| !without(&base, side).is_empty()) && host != after {
+        draft.conflict(path, "lost other entries outside the sandbox meanwhile");
+    }
     let (lines, mut added) = (without(&host, &without(&base, &after)), without(&after, &base));
     let lines = match is_base_known {
         true if host == base => after,

@@ -133,7 +133,10 @@ fn write(draft: &mut Draft, folder: &RepoPath, moves: &[Move]) -> Result<()> {
             draft.hold(&packed_path)?;
         }
         if step.before.is_none() && clashes(draft, step, &packed)? {
-            draft.conflict(&path, "cannot exist beside a ref that was made outside the sandbox meanwhile; rename it");
+            draft.conflict(
+                &path,
+                "cannot exist beside another ref, since git has no room for both `a` and `a/b`; rename it",
+            );
         }
         if step.name.starts_with(&"refs/replace".into()) || (step.name == HEAD.into() && step.after.is_none()) {
             draft.meaning.unknown.push(path.clone());
