@@ -1,14 +1,16 @@
 //! Work that the keeper hands to a short-lived child.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::{Child, Stdio};
 
 use cofferdam_core::printable;
 use cofferdam_gate::Occasion;
 
 use super::own_program;
+use crate::error::Doing;
 use crate::foreign::Survey;
 use crate::land::Purpose;
+use crate::staging::Snapshot;
 use crate::workspace::new_id;
 use crate::{EngineError, Result, Sandbox, Staging};
 
@@ -28,6 +30,13 @@ pub(super) enum Chore<'a> {
 
 pub(super) struct RunningChore(Child);
 
+pub(super) struct EndedChore {
+    /// Otherwise some writes may have no base on record yet.
+    pub has_sealed: bool,
+    /// What it has to tell the user, which may be nothing.
+    pub notice: String,
+}
+
 impl Chore<'_> {
     pub fn start(&self, sandbox: &Sandbox<'_>) -> Option<RunningChore> {
         let (word, id) = match *self {
@@ -44,44 +53,48 @@ impl Chore<'_> {
 }
 
 impl RunningChore {
-    /// Once it has ended, what it has to tell the user, which may be nothing.
-    pub fn result(&mut self) -> Option<String> {
-        self.0.try_wait().transpose()?.ok();
+    /// `None` while it runs.
+    pub fn result(&mut self) -> Option<EndedChore> {
+        let has_sealed = self.0.try_wait().transpose()?.is_ok_and(|status| status.success());
         let mut notice = String::new();
         let _ = self.0.stdout.take().map(|mut output| output.read_to_string(&mut notice));
-        Some(notice.trim().to_owned())
+        Some(EndedChore { has_sealed, notice: notice.trim().to_owned() })
     }
 }
 
-/// Returns what to tell the user with the next command.
-pub fn run_chore(sandbox: &Sandbox<'_>, words: &[String]) -> Result<Option<String>> {
+/// Prints what to tell the user with the next command. Fails unless the whole stage was sealed.
+pub fn run_chore(sandbox: &Sandbox<'_>, words: &[String]) -> Result<()> {
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let staging = match words[..] {
         ["upkeep"] => {
             Survey::renew(&sandbox.folder, &sandbox.bed()?.tree);
-            return sandbox.workspace.sweep().map(|()| None);
+            return sandbox.workspace.sweep();
         }
         [_] => Some(sandbox.staging()?),
         [_, id] => sandbox.transaction(id)?,
         _ => None,
     };
-    let Some(staging) = staging else { return Ok(None) };
-    let told = match settle(&staging, words[0]) {
-        Ok(None) | Err(EngineError::NoSuchChange(_)) => return Ok(None),
-        Ok(Some(reason)) => reason,
-        Err(error) => error.to_string(),
+    let Some(staging) = staging else { return Ok(()) };
+    let snapshot = match staging.lock().and_then(|lock| staging.snapshot(&lock)?.whole()) {
+        Ok(snapshot) => snapshot,
+        Err(EngineError::NoSuchChange(_)) => return Ok(()),
+        Err(error) => return tell(&staging, &error.to_string()).and(Err(error)),
     };
-    let told = &told[..told.floor_char_boundary(LONGEST_NOTICE)];
-    Ok(Some(format!(
-        "what a background process wrote has not landed: {}. See `cofferdam diff{}`",
-        printable(told),
-        staging.flag()
-    )))
+    match settle(&staging, &snapshot, words[0]) {
+        Ok(None) | Err(EngineError::NoSuchChange(_)) => Ok(()),
+        Ok(Some(reason)) => tell(&staging, &reason),
+        Err(error) => tell(&staging, &error.to_string()),
+    }
+}
+
+fn tell(staging: &Staging<'_>, reason: &str) -> Result<()> {
+    let (reason, flag) = (printable(&reason[..reason.floor_char_boundary(LONGEST_NOTICE)]), staging.flag());
+    writeln!(std::io::stdout(), "what a background process wrote has not landed: {reason}. See `cofferdam diff{flag}`")
+        .doing("report to the keeper")
 }
 
 /// Returns why a change that was due to land did not.
-fn settle(staging: &Staging<'_>, chore: &str) -> Result<Option<String>> {
-    let snapshot = staging.snapshot(&staging.lock()?)?;
+fn settle(staging: &Staging<'_>, snapshot: &Snapshot, chore: &str) -> Result<Option<String>> {
     if chore == "seal" {
         return Ok(None);
     }

@@ -10,7 +10,7 @@ use cofferdam_sandbox::{Enclosure, Lifeline, Mount, Notice, View};
 use cofferdam_stage::{Activity, Layout, Moment, Stage, Start};
 
 use super::Parting;
-use super::chores::{Chore, RunningChore};
+use super::chores::{Chore, EndedChore, RunningChore};
 use super::janitor::{Janitor, MountedFolder};
 use crate::{Result, Sandbox};
 
@@ -85,7 +85,9 @@ pub(super) struct Tenancy {
     seen: Option<Activity>,
     settled: Option<(Activity, Instant)>,
     next_look: Instant,
-    /// A running chore, with the start that holds once it is done.
+    /// After a chore that failed to seal: when that was, and how long the next one waits.
+    setback: Option<(Instant, Duration)>,
+    /// A running chore, with the start that holds once it has sealed.
     chore: Option<(RunningChore, Option<Start>)>,
 }
 
@@ -103,6 +105,7 @@ impl Tenancy {
             seen: None,
             settled: None,
             next_look: Instant::now() + QUIET,
+            setback: None,
             chore: None,
         }
     }
@@ -182,9 +185,16 @@ impl Tenancy {
     /// Does what is due. Returns anything that the user should hear of.
     pub fn tend(&mut self, sandbox: &Sandbox<'_>, layout: &Layout, most_staged: Option<u64>) -> Option<String> {
         if let Some((chore, _)) = &mut self.chore {
-            let notice = chore.result()?;
-            if let Some((_, Some(start))) = self.chore.take().filter(|_| self.foreground.is_empty()) {
-                self.premises.set_start(Arc::new(start));
+            let EndedChore { has_sealed, notice } = chore.result()?;
+            let next_start = self.chore.take().and_then(|(_, start)| start);
+            if has_sealed {
+                self.setback = None;
+                next_start
+                    .filter(|_| !self.has_foreground())
+                    .into_iter()
+                    .for_each(|start| self.premises.set_start(Arc::new(start)));
+            } else {
+                self.fall_back();
             }
             return Some(notice).filter(|notice| !notice.is_empty());
         }
@@ -207,7 +217,7 @@ impl Tenancy {
         if let Some(limit) = most_staged.filter(|&limit| stage.activity(true).bytes > limit) {
             return self.end_all(&format!("its stage outgrew the policy's `max_staged` of {}", ByteSize(limit)));
         }
-        if self.has_foreground() || self.was_killed {
+        if self.has_foreground() || self.was_killed || self.setback.is_some_and(|(when, wait)| when.elapsed() < wait) {
             return;
         }
         let start = self.background_start(layout);
@@ -241,5 +251,14 @@ impl Tenancy {
             id => Chore::Seal(id),
         };
         self.chore = chore.start(sandbox).map(|chore| (chore, next_start));
+        if self.chore.is_none() {
+            self.fall_back();
+        }
+    }
+
+    /// The start stays until a seal succeeds. A later one would pass a host's edit off as the base, to be overwritten.
+    fn fall_back(&mut self) {
+        let wait = self.setback.map_or(QUIET, |(_, wait)| LONGEST_WAIT.min(wait * 2));
+        (self.settled, self.setback) = (None, Some((Instant::now(), wait)));
     }
 }

@@ -35,10 +35,14 @@ impl Entered {
         // Once the warden is gone, the keeper knows that the stage is free.
         drop(running);
         let concluded = staging.conclude(&mut report, options);
-        keeper.part(Parting { has_landed: report.kept.is_none() && staging.id.is_some(), ..Parting::default() });
         match (concluded, &staging.id) {
             // It was discarded while the command ran.
-            (Err(EngineError::NoSuchChange(_) | EngineError::NoSuchSandbox(_)), _) | (Ok(()), _) => Ok(report),
+            (Err(EngineError::NoSuchChange(_) | EngineError::NoSuchSandbox(_)), _) | (Ok(()), _) => {
+                keeper
+                    .part(Parting { has_landed: report.kept.is_none() && staging.id.is_some(), ..Parting::default() });
+                Ok(report)
+            }
+            // With no parting, the keeper does not count on the stage having been sealed.
             (Err(cause), Some(id)) => Err(EngineError::Kept { id: id.clone(), cause: Box::new(cause) }),
             (Err(cause), None) => Err(cause),
         }

@@ -85,7 +85,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Errand { file } => Ok(workbench::run_errand(&file).map(|()| status::OK)?),
         Command::Clerk => Ok(workbench::serve_clerk().map(|()| status::OK)?),
         Command::Chore { sandbox, words } => {
-            output::print(&keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?.unwrap_or_default())?;
+            keeper::run_chore(&workspace()?.sandbox(&sandbox)?, &words)?;
             Ok(status::OK)
         }
     }

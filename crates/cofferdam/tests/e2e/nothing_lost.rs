@@ -126,3 +126,26 @@ fn what_a_leftover_process_writes_is_judged_by_itself() {
     wait_until("the next command tells of it", || shop.transact("true").stderr.contains("background process"));
     assert_eq!(shop.read("src/cart.py"), format!("{CART}# ok\n"));
 }
+
+#[test]
+fn an_edit_survives_while_a_background_write_cannot_be_sealed() {
+    let shop = Shop::new();
+    let writer = "until [ -e ~/go ]; do sleep 0.02; done; echo agent >> notes.txt";
+    shop.transact(&format!("({writer}; exec {}) >/dev/null 2>&1 &", crate::support::unique_sleep())).ok();
+    let failed_chores = || {
+        let log = shop.host("cat ~/.local/state/cofferdam/workspaces/*/sandboxes/default/keeper.log");
+        log.matches("cofferdam.toml").count()
+    };
+    let await_failures = |more: usize| {
+        let wanted = failed_chores() + more;
+        crate::support::wait_until("a chore has failed", || failed_chores() >= wanted);
+    };
+    shop.host("echo '[broken' > cofferdam.toml; touch ~/go");
+    let staged = "grep -rqsx agent ~/.local/state/cofferdam/workspaces/*/sandboxes/default/transactions";
+    crate::support::wait_until("the write is staged", || shop.shell(staged).status == 0);
+    shop.host("sed -i '1s/.*/user/' notes.txt");
+    await_failures(2);
+    shop.host("rm cofferdam.toml");
+    crate::support::wait_until("it has landed", || shop.read("notes.txt").ends_with("agent\n"));
+    assert!(shop.read("notes.txt").starts_with("user\n"));
+}
