@@ -23,6 +23,7 @@ mod licenses;
 mod lifecycle;
 pub mod network;
 mod outside;
+mod program;
 pub mod provider;
 pub mod review;
 mod run;

@@ -47,13 +47,18 @@ impl Workspace {
         Ok(Sandbox { workspace: self, name: name.to_owned(), folder: self.folder.join("sandboxes").join(name) })
     }
 
+    /// None, if they can't be listed.
     pub fn sandboxes(&self) -> Vec<Sandbox<'_>> {
-        names_in(&self.folder.join("sandboxes")).iter().filter_map(|name| self.sandbox(name).ok()).collect()
+        self.try_sandboxes().unwrap_or_default()
+    }
+
+    pub fn try_sandboxes(&self) -> Result<Vec<Sandbox<'_>>> {
+        Ok(names_in(&self.folder.join("sandboxes"))?.iter().filter_map(|name| self.sandbox(name).ok()).collect())
     }
 
     /// The transaction that is kept under this verdict's id.
     pub fn kept(&self, id: &str) -> Result<Staging<'_>> {
-        for sandbox in self.sandboxes().into_iter().filter(|_| is_plain_name(id)) {
+        for sandbox in self.try_sandboxes()?.into_iter().filter(|_| is_plain_name(id)) {
             if let Some(staging) = sandbox.transaction(id)? {
                 return Ok(staging);
             }
@@ -102,7 +107,7 @@ impl<'w> Sandbox<'w> {
 
     pub(crate) fn transactions(&self) -> Result<Vec<Staging<'w>>> {
         let folder = self.folder.join(TRANSACTIONS);
-        let ids = names_in(&folder).into_iter().filter(|id| !folder.join(id).is_symlink());
+        let ids = names_in(&folder)?.into_iter().filter(|id| !folder.join(id).is_symlink());
         ids.filter_map(|id| self.transaction(&id).transpose()).collect()
     }
 

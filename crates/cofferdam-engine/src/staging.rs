@@ -93,10 +93,14 @@ impl Staging<'_> {
         })
     }
 
+    /// `None` unless a keeper has the stage mounted.
+    pub(crate) fn tenure(&self) -> Result<Option<Tenure>> {
+        self.sandbox.keeper()?.map_or(Ok(None), |keeper| keeper.tenure(self.stage.path()))
+    }
+
     pub(crate) fn snapshot(&self, lock: &StageLock) -> Result<Snapshot> {
-        let tenure = self.sandbox.keeper()?.map(|keeper| keeper.tenure(self.stage.path())).transpose()?.flatten();
         let Tenure { start, is_live } =
-            tenure.unwrap_or_else(|| Tenure { start: self.stage.fallback_start(), is_live: false });
+            self.tenure()?.unwrap_or_else(|| Tenure { start: self.stage.fallback_start(), is_live: false });
         if let Some(limit) = self.sandbox.workspace.policy()?.sandbox.max_staged {
             let held = self.stage.activity(true).bytes;
             if held > limit {

@@ -15,7 +15,7 @@ const UNUSED_SANDBOX: Duration = DAY.saturating_mul(30);
 
 impl Workspace {
     pub(crate) fn sweep(&self) -> Result<()> {
-        self.sandboxes().iter().try_for_each(Sandbox::sweep)?;
+        self.try_sandboxes()?.iter().try_for_each(Sandbox::sweep)?;
         self.prune_if_due()
     }
 }
@@ -24,15 +24,15 @@ impl Sandbox<'_> {
     fn sweep(&self) -> Result<()> {
         let is_unused = is_older(&self.folder, UNUSED_SANDBOX);
         for staging in self.transactions()?.iter().filter(|staging| is_older(staging.stage.path(), DAY)) {
-            let is_in_use =
-                self.keeper()?.map(|keeper| keeper.tenure(staging.stage.path())).transpose()?.flatten().is_some();
-            if !is_in_use && staging.unlanded() == 0 {
+            if staging.tenure()?.is_none() && staging.unlanded() == 0 {
                 staging.stage.remove()?;
             }
         }
         let transactions = self.folder.join(TRANSACTIONS);
-        for alias in names_in(&transactions).iter().map(|id| transactions.join(id)).filter(|alias| !alias.exists()) {
-            remove_tree(&alias)?;
+        for alias in names_in(&transactions)?.iter().map(|id| transactions.join(id)) {
+            if alias.try_exists().is_ok_and(|leads_somewhere| !leads_somewhere) {
+                remove_tree(&alias)?;
+            }
         }
 
         if is_unused || self.settings()?.expires.is_some_and(|end| end + DAY < SystemTime::now()) {

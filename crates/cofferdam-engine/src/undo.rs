@@ -7,7 +7,7 @@ use cofferdam_stage::git::Repository;
 use cofferdam_stage::{Extras, Inverse, Plan};
 
 use crate::judge::Case;
-use crate::land::{Receipt, WorkspaceLock, entry_for, retrying};
+use crate::land::{Sequel, WorkspaceLock, entry_for, retrying};
 use crate::workspace::new_id;
 use crate::{EngineError, Judged, Result, Workspace};
 
@@ -60,7 +60,7 @@ impl Workspace {
                 let entry = entry_for(&verdict, &plan, None, &self.layout).unwrap_or_default();
                 let entry =
                     Landing { id: own_id.clone(), undoes: landings.iter().map(|it| it.id.clone()).collect(), ..entry };
-                notices = self.land(held, &plan, &Extras::default(), &bed, Receipt::new(Some(entry), None), None)?;
+                notices = self.land(held, &plan, &Extras::default(), &bed, Sequel::new(Some(entry), None), None)?;
             }
             Ok(Judged { verdict, set: plan.set, notices })
         })

@@ -219,11 +219,20 @@ pub(crate) fn folder_name(path: &Path) -> String {
 }
 
 /// The names in a state folder, sorted; none if it doesn't exist.
-pub(crate) fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
+        listing => listing.and_then(Iterator::collect),
+    };
+    let entries = entries.doing(format_args!("list {}", folder.display()))?;
+    let mut names: Vec<String> = entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.sort();
-    names
+    Ok(names)
+}
+
+/// For a search that can do without a folder that can't be listed. Nothing may be deleted on its word.
+pub(crate) fn readable_names_in(folder: &Path) -> Vec<String> {
+    names_in(folder).unwrap_or_default()
 }
 
 /// Short enough to type, and without letters that look alike.

@@ -102,7 +102,11 @@ impl Ledger {
                 Place::Stage { .. } => select(connection, "place = ?", [place])?,
                 Place::Action => select(connection, "place = ? AND subject = ?", [place, new.subject.to_string()])?,
             };
-            for mut rival in rivals.into_iter().filter(|rival| rival.state.is_open()) {
+            // Each session that proposes an action has its own escalation, and so its own note and grants.
+            let session = new.context.session_or_sandbox().map(str::to_owned);
+            let is_rival =
+                |it: &Escalation| it.place != Place::Action || it.context.session_or_sandbox() == session.as_deref();
+            for mut rival in rivals.into_iter().filter(|rival| rival.state.is_open() && is_rival(rival)) {
                 if rival.subject == new.subject {
                     let state = if rival.why.is_some() { State::Waiting } else { new.state };
                     let asked = rival.asked.or(new.asked);

@@ -9,9 +9,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
+use serde_json::json;
 
 use crate::error::Step;
-use crate::ledger::{Record, beside};
+use crate::ledger::{Record, append, beside};
 use crate::schema::begin_writing;
 
 /// A few hundred verdicts, which take some milliseconds to move.
@@ -55,10 +56,18 @@ impl Inbox {
         let first_new = lines.iter().position(|line| blake3::hash(line) == taken[..]).map_or(0, |last| last + 1);
         let mut last = None;
         for line in &lines[first_new..] {
-            // The writer of an unfinished line never gave its verdict.
-            if let Ok(record) = serde_json::from_slice::<Record>(line) {
-                record.insert(&transaction)?;
-                last = Some(line);
+            match serde_json::from_slice::<Record>(line) {
+                Ok(record) => {
+                    record.insert(&transaction)?;
+                    last = Some(line);
+                }
+                // The writer of an unfinished line never gave its verdict.
+                Err(error) if error.is_eof() => {}
+                Err(error) => {
+                    let message = format!("a record that waited for the ledger is damaged: {error}");
+                    let body = json!({ "message": message, "line": String::from_utf8_lossy(line) });
+                    append(&transaction, "failure", "", &body)?;
+                }
             }
         }
         if let Some(line) = last {

@@ -31,7 +31,8 @@ impl Ledger {
 
     /// Records that a kept change was dropped for its age.
     pub fn record_expiry(&self, id: &str, context: &Context) -> Result<()> {
-        self.with(|connection| append(connection, "expiry", id, &json!({ "context": context })).map(drop))
+        let (body, labels) = (json!({ "context": context }), context.label());
+        self.with(|connection| append_labelled(connection, "expiry", id, &body, labels.as_slice()).map(drop))
     }
 
     /// Records that something on the side went wrong, where nobody is there to be told.

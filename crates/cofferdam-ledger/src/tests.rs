@@ -208,3 +208,15 @@ fn many_writers_overflow_the_inbox_and_lose_nothing() {
         assert!(own.eq((0..200).map(|number| format!("{writer}-{number:03}"))));
     }
 }
+
+#[test]
+fn a_damaged_line_in_the_inbox_is_kept_as_a_failure() {
+    let folder = tempdir().unwrap();
+    let (path, inbox) = (folder.path().join("ledger"), folder.path().join("ledger-inbox"));
+    let ledger = Ledger::open(&path).unwrap();
+    fs::write(&inbox, "\n{\"at\": \"noon\"}\n{\"at\": 1, \"kind\": \"verd").unwrap();
+    post(&path, "a");
+    let events = ledger.latest(&Filter::default(), usize::MAX).unwrap();
+    assert_eq!(events.iter().map(|event| event.id.as_str()).collect::<Vec<_>>(), ["", "a"]);
+    assert_eq!(events[0].body["line"], r#"{"at": "noon"}"#);
+}

@@ -21,8 +21,10 @@ pub(crate) struct Site {
     pub deciders: Semaphore,
     most_sandboxes: usize,
     parked: Mutex<Vec<Parked>>,
-    /// The sandboxes that this server may have started. Held while one is made, too.
+    /// The sandboxes that this server may have started.
     used: Mutex<BTreeSet<String>>,
+    /// Held while a sandbox is made, which for a fork can take long.
+    admission: Mutex<()>,
 }
 
 /// One sandbox of a site, by the engine's name for it.
@@ -40,6 +42,7 @@ impl Site {
             most_sandboxes: limits.sandboxes,
             parked: Mutex::default(),
             used: Mutex::default(),
+            admission: Mutex::default(),
         })
     }
 
@@ -67,7 +70,7 @@ impl Site {
 
     /// Has `make` add a sandbox, if there is room.
     pub fn admit(&self, workspace: &Workspace, make: impl FnOnce() -> Result<(), EngineError>) -> Result<()> {
-        let _turn = locked(&self.used);
+        let _turn = locked(&self.admission);
         match clients_sandboxes(workspace).count() {
             count if count >= self.most_sandboxes => Err(ServerError::TooManySandboxes(count)),
             _ => Ok(make()?),

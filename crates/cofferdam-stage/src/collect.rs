@@ -69,4 +69,14 @@ mod tests {
         assert_eq!(store.collect(&HashSet::from([digests[0]])).unwrap(), 15);
         assert_eq!(digests.map(|digest| store.read(&digest).is_ok()), [true, true, true, false]);
     }
+
+    #[test]
+    fn what_a_killed_writer_left_goes_once_it_is_old() {
+        let folder = tempfile::tempdir().unwrap();
+        let (old, young) = (folder.path().join(".7-0"), folder.path().join(".8-0"));
+        File::create(&old).unwrap().set_modified(SystemTime::now() - 2 * GRACE).unwrap();
+        File::create(&young).unwrap();
+        Store::new(folder.path().to_owned()).collect(&HashSet::new()).unwrap();
+        assert_eq!((old.exists(), young.exists()), (false, true));
+    }
 }

@@ -2,6 +2,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use cofferdam_policy::{Locations, SandboxPolicy};
+use nix::unistd::{User, getuid};
 
 /// Key, token and browser stores, from the home folder.
 const STORES: &[&str] = &[
@@ -153,12 +154,26 @@ fn moved<'a>(variables: &'a [(&str, &str)]) -> impl Iterator<Item = PathBuf> + '
 
 /// `$HOME`, and the account's own home folder if that is another.
 fn homes(home: &Path) -> Vec<PathBuf> {
-    let uid = rustix::process::getuid().as_raw().to_string();
-    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
-    let own = accounts
-        .lines()
-        .map(|line| line.split(':'))
-        .find_map(|mut fields| (fields.nth(2)? == uid).then(|| fields.nth(2))?);
-    let own = own.map(Path::new).filter(|own| *own != home && own.parent().is_some() && own.is_dir());
-    [home].into_iter().chain(own).map(Path::to_owned).collect()
+    let own = home_of_account(&std::fs::read_to_string("/etc/passwd").unwrap_or_default());
+    let own = own.filter(|own| own != home && own.parent().is_some() && own.is_dir());
+    [home.to_owned()].into_iter().chain(own).collect()
+}
+
+/// The name service is slow to load, so it is asked only about an account that `passwd` lacks, such as one in LDAP.
+fn home_of_account(passwd: &str) -> Option<PathBuf> {
+    let (uid, mut accounts) = (getuid(), passwd.lines().map(|line| line.split(':')));
+    let number = uid.to_string();
+    let listed = accounts.find_map(|mut fields| (fields.nth(2)? == number).then(|| fields.nth(2))?);
+    listed.map(PathBuf::from).or_else(|| Some(User::from_uid(uid).ok()??.dir))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_account_that_the_file_lacks_is_looked_up() {
+        assert_eq!(home_of_account(&format!("me:x:{}:0::/listed:/bin/sh", getuid())), Some("/listed".into()));
+        assert_eq!(home_of_account(""), User::from_uid(getuid()).unwrap().map(|user| user.dir));
+    }
 }

@@ -1,6 +1,6 @@
 //! Runs the evidence that a change lacks, each trial in a transaction that is then thrown away.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use cofferdam_core::{ChangeSet, Trial};
 use cofferdam_gate::{Gate, Occasion};
@@ -64,7 +64,7 @@ impl Sandbox<'_> {
             staged.stage.copy_to(&staged.lock()?, &scratch.stage)?;
         }
         scratch.stage.impose(&scratch.lock()?, &self.bed()?.tree, &self.workspace.store, &trial.files)?;
-        let status = Command::new(std::env::current_exe().doing("find this program")?)
+        let status = crate::program::command()
             .args([TRIAL_COMMAND, "--", scratch.id.as_deref().unwrap_or_default(), &trial.command])
             .current_dir(self.workspace.root())
             .stdin(Stdio::null())

@@ -81,6 +81,6 @@ impl Cache {
 }
 
 fn key_of_this_build() -> [u8; blake3::KEY_LEN] {
-    let program = std::env::current_exe().and_then(fs::metadata).map(|it| (it.len(), it.mtime(), it.mtime_nsec()));
+    let program = fs::metadata(crate::program::RUNNING).map(|it| (it.len(), it.mtime(), it.mtime_nsec()));
     blake3::hash(format!("{} {:?}", env!("CARGO_PKG_VERSION"), program.ok()).as_bytes()).into()
 }

@@ -8,9 +8,8 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 use std::{env, fs, io, panic};
 
@@ -77,8 +76,8 @@ impl Desk {
         // By descriptor, because a socket's path may be only 108 bytes long.
         let folder = Folder::open(folder)?;
         let listener = UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", folder.as_fd().as_raw_fd()))?;
-        let mut server = Command::new("/proc/self/exe");
-        server.arg0("cofferdam").args([DESK_COMMAND, harness.name()]).args(sandbox).current_dir(root);
+        let mut server = crate::program::command();
+        server.args([DESK_COMMAND, harness.name()]).args(sandbox).current_dir(root);
         server.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
     }
 }

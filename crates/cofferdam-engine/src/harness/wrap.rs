@@ -58,7 +58,7 @@ impl Sandbox<'_> {
             show(files.path().join(name), state.join(name));
         }
         show(files.path().join(SOCKET), SOCKET_INSIDE.into());
-        show(env::current_exe().doing("find this program")?, PROGRAM_INSIDE.into());
+        show(crate::program::file()?, PROGRAM_INSIDE.into());
 
         if harness == Harness::ClaudeCode {
             self.move_claudes_main_file(&state, options)?;

@@ -6,7 +6,7 @@ use cofferdam_sandbox::{Cache, Layers, Spec};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Doing;
-use crate::workspace::{folder_name, names_in};
+use crate::workspace::{folder_name, readable_names_in};
 use crate::{Result, Sandbox};
 
 /// The most worktrees whose caches one sandbox reads through.
@@ -53,7 +53,7 @@ impl Setup {
         };
         let (own, all) = (sandbox.caches(), sandbox.caches_of_repository());
         let peers: Vec<PathBuf> =
-            names_in(&all).iter().map(|name| all.join(name)).filter(|peer| *peer != own).collect();
+            readable_names_in(&all).iter().map(|name| all.join(name)).filter(|peer| *peer != own).collect();
         let cache = |folder: &PathBuf| {
             let name = folder_name(folder);
             let peers = peers.iter().map(|peer| peer.join(&name)).filter(|upper| upper.is_dir()).take(MOST_PEERS);

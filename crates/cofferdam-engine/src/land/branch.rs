@@ -2,7 +2,7 @@ use cofferdam_core::count;
 use cofferdam_gate::Occasion;
 use cofferdam_stage::{Extras, Plan};
 
-use super::{Disposal, Purpose, Receipt, retrying};
+use super::{Disposal, Purpose, Sequel, retrying};
 use crate::workspace::new_id;
 use crate::{Judged, Result, Staging, clone};
 
@@ -38,16 +38,16 @@ impl Staging<'_> {
             if verdict.allows() {
                 let disposal = if self.id.is_some() { Disposal::Remove } else { Disposal::Clear };
                 let entry = self.entry(&verdict, &plan, purpose);
-                let receipt = Receipt::new(entry, (!keeps_stage).then_some((disposal, &self.stage)));
+                let sequel = Sequel::new(entry, (!keeps_stage).then_some((disposal, &self.stage)));
                 notices.extend(workspace.land(
                     &held,
                     &plan,
                     &Extras::default(),
                     &destination,
-                    receipt,
+                    sequel,
                     Some((&self.stage, &lock)),
                 )?);
-                purpose.approval.map_or(Ok(()), |approval| approval.record(workspace))?;
+                notices.extend(purpose.record_approval(workspace));
                 if ignored > 0 {
                     notices.push(format!(
                         "the stage is kept, for {} that no commit can hold",

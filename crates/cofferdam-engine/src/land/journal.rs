@@ -8,6 +8,7 @@ use cofferdam_stage::{Extras, Landed, Landing, Layout, Moment, Plan, Stage, Stag
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use serde::{Deserialize, Serialize};
 
+use super::landed_but;
 use crate::bed::Bed;
 use crate::error::Doing;
 use crate::{EngineError, Result, Workspace};
@@ -36,7 +37,7 @@ impl Drop for DeferredSignals {
 
 /// What is left to do once the renames are committed.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Receipt {
+pub(crate) struct Sequel {
     entry: Option<cofferdam_ledger::Landing>,
     stage: Option<(Disposal, PathBuf)>,
 }
@@ -50,7 +51,7 @@ pub(crate) enum Disposal {
     Rebase { outcome: Vec<(RepoPath, Option<Entry>)> },
 }
 
-impl Receipt {
+impl Sequel {
     pub fn new(entry: Option<cofferdam_ledger::Landing>, stage: Option<(Disposal, &Stage)>) -> Self {
         Self { entry, stage: stage.map(|(disposal, stage)| (disposal, stage.path().to_owned())) }
     }
@@ -103,10 +104,10 @@ impl Workspace {
         let file = File::open(&self.folder).and_then(|file| file.lock().map(|()| file)).doing("lock the workspace")?;
         let landing = self.landing();
         if landing.is_unfinished() {
-            if let Some(Landed { receipt, .. }) = landing.recover::<Receipt>()? {
-                let stage = receipt.stage.as_ref().map(|(_, path)| Stage::open(path.clone())).transpose()?.flatten();
+            if let Some(Landed { receipt: sequel, .. }) = landing.recover::<Sequel>()? {
+                let stage = sequel.stage.as_ref().map(|(_, path)| Stage::open(path.clone())).transpose()?.flatten();
                 let lock = stage.as_ref().map(Stage::lock).transpose()?.flatten();
-                self.follow_up(receipt, stage.as_ref().zip(lock.as_ref()))?;
+                self.follow_up(sequel, stage.as_ref().zip(lock.as_ref()))?;
             }
             landing.close()?;
         }
@@ -120,24 +121,25 @@ impl Workspace {
         plan: &Plan,
         extras: &Extras<'_>,
         bed: &Bed,
-        receipt: Receipt,
+        sequel: Sequel,
         stage: Option<(&Stage, &StageLock)>,
     ) -> Result<Vec<String>> {
         let _undisturbed = DeferredSignals::begin()?;
         let landing = self.landing();
-        let Landed { receipt, shortfalls } = landing.land(plan, extras, &bed.destination(&self.store), receipt)?;
+        let Landed { receipt: sequel, shortfalls } =
+            landing.land(plan, extras, &bed.destination(&self.store), sequel)?;
         let mut notices: Vec<String> =
             shortfalls.iter().map(|error| format!("an artefact did not land: {error}")).collect();
         // The change has landed whatever happens now, and the journal has the next command try again.
-        if let Err(error) = self.follow_up(receipt, stage).and_then(|()| Ok(landing.close()?)) {
-            notices.push(format!("the change landed, but the next command has to finish recording it: {error}"));
+        if let Err(error) = self.follow_up(sequel, stage).and_then(|()| Ok(landing.close()?)) {
+            notices.push(landed_but("the next command has to finish recording it", &error));
         }
         Ok(notices)
     }
 
-    fn follow_up(&self, receipt: Receipt, stage: Option<(&Stage, &StageLock)>) -> Result<()> {
+    fn follow_up(&self, sequel: Sequel, stage: Option<(&Stage, &StageLock)>) -> Result<()> {
         // First, since it frees room on a full disk.
-        if let Some(((disposal, _), (stage, lock))) = receipt.stage.zip(stage) {
+        if let Some(((disposal, _), (stage, lock))) = sequel.stage.zip(stage) {
             match disposal {
                 Disposal::Clear => stage.clear(),
                 Disposal::Remove => stage.remove(),
@@ -145,6 +147,6 @@ impl Workspace {
                 Disposal::Rebase { outcome } => stage.rebase(lock, &outcome),
             }?;
         }
-        receipt.entry.map_or(Ok(()), |entry| Ok(self.ledger()?.record_landing(&entry)?))
+        sequel.entry.map_or(Ok(()), |entry| Ok(self.ledger()?.record_landing(&entry)?))
     }
 }

@@ -10,13 +10,13 @@ use cofferdam_ledger::Context;
 use cofferdam_stage::git::Repository;
 use cofferdam_stage::{Extras, Inventory, Plan, StageLock};
 
-pub(crate) use self::journal::{Disposal, Receipt, WorkspaceLock, entry_for, retrying};
+pub(crate) use self::journal::{Disposal, Sequel, WorkspaceLock, entry_for, retrying};
 use crate::bed::Bed;
 use crate::judge::Case;
 use crate::review::Approval;
 use crate::staging::Snapshot;
 use crate::workspace::new_id;
-use crate::{Judged, Result, Staging, clone};
+use crate::{EngineError, Judged, Result, Staging, Workspace, clone};
 
 /// Why a stage is being judged.
 #[derive(Clone, Copy)]
@@ -35,6 +35,17 @@ impl<'a> Purpose<'a> {
     pub fn new(id: &'a str, occasion: Occasion, command: Option<&'a str>) -> Self {
         Self { id, occasion, command, branch: None, approval: None, is_background: false }
     }
+
+    /// Returns what to tell the user.
+    fn record_approval(&self, workspace: &Workspace) -> Option<String> {
+        let error = self.approval?.record(workspace).err()?;
+        Some(landed_but("its approval may not be on record", &error))
+    }
+}
+
+/// Once a change is committed, no failure may pass for its not having landed.
+fn landed_but(shortfall: &str, cause: &EngineError) -> String {
+    format!("the change landed, but {shortfall}: {cause}")
 }
 
 impl Staging<'_> {
@@ -94,8 +105,9 @@ impl Staging<'_> {
                 let landing =
                     Delivery { staging: self, held: &held, lock: &lock, snapshot: &snapshot, inventory: &inventory };
                 notices = landing.make(&plan, &destination, &verdict, purpose)?;
-                purpose.approval.map_or(Ok(()), |approval| approval.record(workspace))?;
-                notices.extend(links::into_private_folders(workspace, &snapshot.bed, &inventory)?);
+                notices.extend(purpose.record_approval(workspace));
+                let links = links::into_private_folders(workspace, &snapshot.bed, &inventory);
+                notices.extend(links.unwrap_or_else(|error| Some(landed_but("its links were not checked", &error))));
             }
             Ok(Judged { verdict, set: plan.set, notices })
         })
@@ -191,42 +203,40 @@ impl Delivery<'_> {
         let Self { staging, held, lock, snapshot, inventory } = *self;
         let (workspace, sealed) = (staging.sandbox.workspace, &snapshot.sealed);
         let entry = staging.entry(verdict, plan, purpose);
-        let disposal = Some(match (snapshot.is_live, &staging.id) {
-            _ if snapshot.is_partial => Disposal::Rebase { outcome: sealed.outcome() },
-            (true, _) => Disposal::Settle { outcome: sealed.outcome(), moment: sealed.moment },
-            (false, Some(_)) => Disposal::Remove,
-            (false, None) => Disposal::Clear,
-        });
+        let disposal = || {
+            Some(match (snapshot.is_live, &staging.id) {
+                _ if snapshot.is_partial => Disposal::Rebase { outcome: sealed.outcome() },
+                (true, _) => Disposal::Settle { outcome: sealed.outcome(), moment: sealed.moment },
+                (false, Some(_)) => Disposal::Remove,
+                (false, None) => Disposal::Clear,
+            })
+        };
         let extras = Extras { artefacts: Some(inventory), stage_is_live: snapshot.is_live, touched: &sealed.touched };
         let stage = Some((&staging.stage, lock));
 
-        let notices = if staging.sandbox.is_clone() {
-            // The clone gets the change as it was made, with the artefacts, which never reach the workspace.
-            workspace.land(held, plan, &Extras::default(), destination, Receipt::new(entry, None), None)?;
-            let own = workspace.repository(&snapshot.bed.layout);
-            let to = snapshot.bed.destination(&workspace.store);
-            let plan = Plan::new(&sealed.staged, &sealed.artefacts.removed, &to, &own)?;
-            workspace.land(
-                held,
-                &plan,
-                &extras,
-                &snapshot.bed,
-                Receipt::new(None, disposal.zip(Some(&staging.stage))),
-                stage,
-            )?
-        } else {
-            workspace.land(
-                held,
-                plan,
-                &extras,
-                destination,
-                Receipt::new(entry, disposal.zip(Some(&staging.stage))),
-                stage,
-            )?
+        let land_last = |plan: &Plan, bed: &Bed, entry| {
+            let sequel = Sequel::new(entry, disposal().zip(Some(&staging.stage)));
+            let mut notices = workspace.land(held, plan, &extras, bed, sequel, stage)?;
+            if snapshot.is_live
+                && let Err(error) = staging.stage.note_delivered(lock, inventory)
+            {
+                notices.push(landed_but("its artefacts may land again", &error.into()));
+            }
+            Ok(notices)
         };
-        if snapshot.is_live {
-            staging.stage.note_delivered(lock, inventory)?;
+        if !staging.sandbox.is_clone() {
+            return land_last(plan, destination, entry);
         }
+        let mut notices =
+            workspace.land(held, plan, &Extras::default(), destination, Sequel::new(entry, None), None)?;
+        // The clone gets the change as it was made, with the artefacts, which never reach the workspace.
+        let in_clone = retrying(|| {
+            let (own, to) = (workspace.repository(&snapshot.bed.layout), snapshot.bed.destination(&workspace.store));
+            land_last(&Plan::new(&sealed.staged, &sealed.artefacts.removed, &to, &own)?, &snapshot.bed, None)
+        });
+        notices.extend(
+            in_clone.unwrap_or_else(|error| vec![landed_but("in the sandbox's clone it is still staged", &error)]),
+        );
         Ok(notices)
     }
 }

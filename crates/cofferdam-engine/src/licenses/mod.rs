@@ -9,7 +9,7 @@ use std::{env, fs};
 use cofferdam_core::RepoPath;
 
 use crate::Workspace;
-use crate::workspace::{folder_name, names_in};
+use crate::workspace::{folder_name, readable_names_in};
 
 const LARGEST_METADATA: u64 = 4 << 20;
 
@@ -80,7 +80,7 @@ fn license_files_in(folders: &[PathBuf]) -> Option<String> {
     };
     let mut found = BTreeSet::new();
     for folder in folders {
-        let files: Vec<_> = names_in(folder).into_iter().filter(is_license).collect();
+        let files: Vec<_> = readable_names_in(folder).into_iter().filter(is_license).collect();
         for name in Some(files).filter(|files| !files.is_empty())? {
             found.extend(Some(texts::identify(&read(&folder.join(name))?)).filter(|ids| !ids.is_empty())?);
         }
@@ -89,7 +89,7 @@ fn license_files_in(folders: &[PathBuf]) -> Option<String> {
 }
 
 fn below(folder: &Path) -> Vec<PathBuf> {
-    names_in(folder).iter().map(|name| folder.join(name)).collect()
+    readable_names_in(folder).iter().map(|name| folder.join(name)).collect()
 }
 
 /// The folder `package-VERSION`, or else `package`.
@@ -100,7 +100,7 @@ fn release_in(folder: &Path, package: &str) -> Option<PathBuf> {
             rest.is_empty() || rest.strip_prefix('-').is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
         })
     };
-    names_in(folder)
+    readable_names_in(folder)
         .iter()
         .filter(is_release)
         .max_by_key(|name| (name.len() > package.len(), *name))

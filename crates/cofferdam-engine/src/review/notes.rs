@@ -8,7 +8,7 @@ use cofferdam_stage::document;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Doing;
-use crate::workspace::names_in;
+use crate::workspace::readable_names_in;
 use crate::{Result, Sandbox, Workspace};
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +50,11 @@ impl Workspace {
             let note = document::read::<Note>(&path).ok()??;
             (note.is_for(reader) && fs::remove_file(path).is_ok()).then_some(note.text)
         };
-        names_in(&self.notes_folder()).into_iter().filter(|name| name.ends_with(".json")).filter_map(take).collect()
+        readable_names_in(&self.notes_folder())
+            .into_iter()
+            .filter(|name| name.ends_with(".json"))
+            .filter_map(take)
+            .collect()
     }
 
     pub(crate) fn notes_folder(&self) -> PathBuf {

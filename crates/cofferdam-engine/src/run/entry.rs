@@ -156,8 +156,7 @@ impl Staging<'_> {
     /// Drops what is no change, which would hide the host's later edits. Returns whether the stage is in use.
     fn tidy(&self, lock: &StageLock) -> Result<bool> {
         if self.stage.is_untouched() {
-            let tenure = self.sandbox.keeper()?.map(|keeper| keeper.tenure(self.stage.path())).transpose()?;
-            return Ok(tenure.flatten().is_some_and(|tenure| tenure.is_live));
+            return Ok(self.tenure()?.is_some_and(|tenure| tenure.is_live));
         }
         let Snapshot { bed, mut sealed, is_live, .. } = match self.snapshot(lock) {
             // A command must still be able to make room.

@@ -4,12 +4,14 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
 use cofferdam_core::Digest;
 use cofferdam_ledger::{Filter, Place, now};
+use cofferdam_stage::StageError;
 use serde::Serialize;
 
 use super::time::milliseconds;
@@ -72,7 +74,7 @@ impl Workspace {
     fn expire_kept_changes(&self, cutoff: i64, expired: &mut Vec<String>) -> Result<u64> {
         let waiting: Vec<Place> = self.queue()?.into_iter().map(|escalation| escalation.place).collect();
         let mut left = 0;
-        for sandbox in self.sandboxes() {
+        for sandbox in self.try_sandboxes()? {
             for staging in sandbox.transactions()? {
                 if !waiting.contains(&staging.place()) && staging.expire(cutoff)? {
                     expired.extend(staging.id);
@@ -87,7 +89,7 @@ impl Workspace {
     /// Every digest that a stage, an event or an escalation spells out, whatever it is there for.
     fn named_contents(&self) -> Result<HashSet<Digest>> {
         let mut named = HashSet::new();
-        for sandbox in self.sandboxes() {
+        for sandbox in self.try_sandboxes()? {
             sandbox.stages()?.iter().try_for_each(|staging| digests_in_records(staging.stage.path(), &mut named))?;
         }
         // What has left a stage meanwhile is in the ledger once its landing is over.
@@ -95,8 +97,12 @@ impl Workspace {
         let ledger = self.ledger()?;
         ledger.each_body(|body| named.extend(digests_in(body)))?;
         for escalation in ledger.escalations_since(0)? {
-            // What can't be read can't be approved either.
-            named.extend(digests_in(&self.store.read(&escalation.exhibit).unwrap_or_default()));
+            match self.store.read(&escalation.exhibit) {
+                // What is gone or damaged can't be approved either.
+                Err(StageError::Io { cause, .. }) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::Other) => {
+                }
+                exhibit => named.extend(digests_in(&exhibit?)),
+            }
         }
         Ok(named)
     }
@@ -119,7 +125,7 @@ impl Staging<'_> {
         }
         let _held = workspace.lock()?;
         let (Some(id), Some(_lock)) = (&self.id, self.stage.lock()?) else { return Ok(false) };
-        if !is_old() || self.sandbox.keeper()?.map(|keeper| keeper.tenure(path)).transpose()?.flatten().is_some() {
+        if !is_old() || self.tenure()?.is_some() {
             return Ok(false);
         }
         if self.stage.is_untouched() {
@@ -136,9 +142,9 @@ impl Staging<'_> {
 }
 
 fn digests_in_records(stage: &Path, named: &mut HashSet<Digest>) -> Result<()> {
-    for name in names_in(stage).iter().filter(|name| name.ends_with(".json")) {
+    for name in names_in(stage)?.iter().filter(|name| name.ends_with(".json")) {
         match fs::read(stage.join(name)) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
             record => named.extend(digests_in(&record.doing("read a stage's record")?)),
         }
     }

@@ -5,11 +5,10 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use cofferdam_harness::shell::users_shell;
 use cofferdam_sandbox::{Bind, Ending};
@@ -20,7 +19,7 @@ use utoipa::ToSchema;
 
 use super::{CLERK_COMMAND, Workbench};
 use crate::error::Doing;
-use crate::{EngineError, Result, RunOptions, RunReport, Workspace};
+use crate::{EngineError, Result, RunOptions, RunReport, Workspace, program};
 
 /// The hidden subcommand that leads to [`run_errand`].
 pub const ERRAND_COMMAND: &str = "__errand";
@@ -73,14 +72,14 @@ impl Workbench<'_> {
     }
 
     pub(super) fn errand(&self, job: &Job) -> Result<Errand> {
-        let (sandbox, workspace) = (&self.sandbox, self.sandbox.workspace);
-        if job.ttl.is_none() && self.has_expired()? {
-            return Err(EngineError::Expired(sandbox.name.clone()));
+        let workspace = self.sandbox.workspace;
+        if job.ttl.is_none() {
+            self.refuse_if_expired()?;
         }
         let mut file = NamedTempFile::with_prefix_in(".errand-", &workspace.folder).doing("write the job")?;
         serde_json::to_vec(job).map_err(io::Error::from).and_then(|job| file.write_all(&job)).doing("write the job")?;
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("cofferdam").arg(ERRAND_COMMAND).arg(file.path()).current_dir(workspace.root());
+        let mut command = program::command();
+        command.arg(ERRAND_COMMAND).arg(file.path()).current_dir(workspace.root());
         Ok(Errand { command, mailbox: Mailbox(file) })
     }
 }
@@ -137,7 +136,7 @@ fn carry_out(Job { sandbox, work, shown_as, timeout, ttl, .. }: Job) -> Result<R
             sandbox.run(&RunOptions { words: vec![users_shell(), "-c".into(), script.into()], ..options })
         }
         Work::Clerk => {
-            let source = env::current_exe().doing("find this program")?;
+            let source = program::file()?;
             options.furnishings.binds.push(Bind { source, target: PathBuf::from(CLERK_INSIDE), is_writable: false });
             options.words = vec![CLERK_INSIDE.into(), CLERK_COMMAND.into()];
             // Not by `run`, which would use up the notes that wait for the agent.

@@ -78,8 +78,13 @@ impl Workbench<'_> {
         let job = errand::Job { ttl, ..self.job(errand::Work::Clerk, "wake") };
         match self.errand(&job)?.run(&[]) {
             // A short life may be over before it has begun.
-            Err(_) if ttl.is_some() && self.has_expired()? => Ok(()),
-            woken => woken.map(drop),
+            _ if ttl.is_some() && self.has_expired()? => Ok(()),
+            Ok((_, Exit { status: 0, .. })) => Ok(()),
+            Ok((_, Exit { status, reason, .. })) => {
+                let reason = reason.unwrap_or_else(|| format!("its first process ended with status {status}"));
+                Err(EngineError::Refused(format!("the sandbox did not start: {reason}")))
+            }
+            Err(error) => Err(error),
         }
     }
 
@@ -88,11 +93,17 @@ impl Workbench<'_> {
     }
 
     fn decide(&self, action: Proposed) -> Result<Decided> {
+        // Deciding uses an approval up.
+        self.refuse_if_expired()?;
         self.sandbox.workspace.decide_for(&self.sandbox.name, &self.proposal(action))
     }
 
     fn has_expired(&self) -> Result<bool> {
         Ok(self.sandbox.settings()?.expires.is_some_and(|end| end <= SystemTime::now()))
+    }
+
+    fn refuse_if_expired(&self) -> Result<()> {
+        if self.has_expired()? { Err(EngineError::Expired(self.sandbox.name.clone())) } else { Ok(()) }
     }
 
     /// Does the `work` if the verdict allows it.

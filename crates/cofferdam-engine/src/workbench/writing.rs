@@ -144,7 +144,7 @@ fn file(path: PathBuf, bytes: Vec<u8>) -> Put {
 
 impl Replacement<'_> {
     fn apply(&self, text: &str) -> Result<String> {
-        let has_crlf = text.contains("\r\n") && !self.old.contains('\r');
+        let has_crlf = !self.old.contains('\r') && self.is_among_crlf(text);
         let in_endings_of_file =
             |part: &str| if has_crlf { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.to_owned() };
         let (old, new) = (in_endings_of_file(self.old), in_endings_of_file(self.new));
@@ -160,5 +160,30 @@ impl Replacement<'_> {
             _ => return Ok(text.replace(&old, &new)),
         };
         Err(EngineError::Unfit(problem))
+    }
+
+    /// A file may mix its line endings, so where `old` is there as it is given, those of that place count.
+    fn is_among_crlf(&self, text: &str) -> bool {
+        let Some(start) = text.find(self.old) else { return text.contains("\r\n") };
+        let line_end = text[start..].find('\n').map(|length| start + length).or_else(|| text.rfind('\n'));
+        line_end.is_some_and(|end| text[..end].ends_with('\r'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Replacement;
+
+    #[test]
+    fn an_edit_takes_the_line_endings_of_its_place() {
+        for (old, new, expected) in [
+            ("a\nb", "x\ny", "x\r\ny\r\nc\nd\n"),
+            ("c\nd", "x\ny", "a\r\nb\r\nx\ny\n"),
+            ("a", "x\ny", "x\r\ny\r\nb\r\nc\nd\n"),
+            ("d", "x\ny", "a\r\nb\r\nc\nx\ny\n"),
+            ("\nb", "", "a\r\nc\nd\n"),
+        ] {
+            assert_eq!(Replacement { old, new, everywhere: false }.apply("a\r\nb\r\nc\nd\n").unwrap(), expected);
+        }
     }
 }

@@ -53,7 +53,7 @@ pub fn run(args: &Args) -> Result<u8> {
     };
     let done = match &args.action {
         Action::List => {
-            let listed = if args.sandbox.is_some() { vec![sandbox] } else { workspace.sandboxes() };
+            let listed = if args.sandbox.is_some() { vec![sandbox] } else { workspace.try_sandboxes()? };
             let statuses = listed.iter().map(Sandbox::status).collect::<Result<Vec<_>, _>>()?;
             return list(&statuses, args.json);
         }

@@ -214,3 +214,29 @@ fn other_workspaces_are_served_if_the_user_lists_them_and_policy_is_read_afresh(
     shop.write("../depot/cofferdam.toml", "[permissions]\ndeny = ['Bash(make)']\n");
     assert_eq!([&decide(&in_depot)["decision"], &decide("")["decision"]], ["block", "allow"]);
 }
+
+#[test]
+fn an_expired_sandbox_uses_no_approval_up() {
+    let shop = Shop::new();
+    shop.user_policy("[permissions]\nask = ['Bash(echo ship)']\n");
+    let served = shop.serve_sandbox(&[]);
+    shop.cofferdam(&["approve", served.exec("echo ship")["verdict"]["id"].as_str().unwrap()]).ok();
+    served.api("PUT /v1/sandboxes/a/expiry", json!({ "ttl_seconds": 1 }));
+    wait_until("it has expired", || served.api("GET /v1/sandboxes/a", Null)["state"] == "expired");
+    assert_eq!(served.problem("POST /v1/sandboxes/a/exec", json!({ "command": "echo ship" })), 410);
+    served.api("PUT /v1/sandboxes/a/expiry", json!({ "ttl_seconds": 600 }));
+    assert_eq!(served.exec("echo ship")["exit"]["status"], 0);
+}
+
+#[test]
+fn a_server_whose_program_is_replaced_runs_hooks_and_commands_and_asks_for_a_restart() {
+    let shop = Shop::new();
+    shop.user_policy("[[hook]]\nid = 'quiet'\non = 'pre-tool'\ncommand = ['true']\ntimeout = '5m'\n");
+    shop.host("ln -L ~/bin/cofferdam ~/old || cp -L ~/bin/cofferdam ~/old");
+    let served = shop.serve_from(&shop.path("../old"), &[]);
+    served.api("POST /v1/sandboxes", json!({ "name": "a" }));
+    shop.host("rm ~/old; touch ~/old");
+    assert_eq!(served.exec("true")["exit"]["status"], 0);
+    let reply = served.send(&served.agent_token, "GET /v1/sandboxes/a/file?path=README.md", &Null);
+    assert!(reply.body.contains("restart it"), "{}", reply.body);
+}

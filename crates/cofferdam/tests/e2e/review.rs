@@ -213,9 +213,14 @@ fn a_file_tools_edit_is_reviewed_and_blamed_with_its_session_and_prompt() {
         )
     };
     let id = edit("one").ends_with(3).json()["id"].as_str().unwrap().to_owned();
+    let others = edit("two").ends_with(3).json()["id"].as_str().unwrap().to_owned();
+    edit("one").ends_with(3);
+    assert_eq!(shop.queue(), [id.as_str(), others.as_str()]);
+    edit("two").ends_with(3);
     shop.cofferdam(&["review", &id]).says("+on: push").says("Set up CI");
     shop.cofferdam(&["approve", &id, "--widen", "--note", "Go ahead"]).ok();
     edit("one").says("Go ahead").ok();
+    assert_eq!(shop.queue(), [others]);
     shop.write(CI, "on: push\n");
     shop.cofferdam(&["blame", &format!("{CI}:1")]).says("Set up CI").says("a file tool");
 }

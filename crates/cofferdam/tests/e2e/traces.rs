@@ -163,6 +163,7 @@ fn old_history_goes_and_a_kept_change_with_it_but_not_in_silence() {
     assert_eq!(shop.cofferdam(&["log", "--prune", "--json"]).json()["expired"][0], blocked);
     shop.shell(&format!("grep -rx forgotten {STATE}/store")).ends_with(1);
     shop.cofferdam(&["log"]).says("expired").ok();
+    shop.cofferdam(&["log", "--session", "default"]).says("expired").ok();
     shop.transact("true").says(&blocked).ok();
     shop.cofferdam(&["undo"]).ends_with(2);
     shop.cofferdam(&["approve", &held]).ok();
@@ -184,4 +185,15 @@ fn a_bound_on_size_takes_the_oldest_first() {
     shop.cofferdam(&["log", "--prune"]).ok();
     shop.cofferdam(&["undo", &ids[0]]).ends_with(2);
     shop.cofferdam(&["undo", &ids[1]]).ok();
+}
+
+#[test]
+fn a_folder_that_cannot_be_listed_stops_the_pruning() {
+    let shop = Shop::new();
+    shop.stage("echo staged > draft.txt").ok();
+    shop.cofferdam(&["sandbox", "stop"]).ok();
+    shop.age_the_store();
+    shop.host(&format!("cd {STATE}; mv sandboxes aside; touch sandboxes"));
+    shop.cofferdam(&["log", "--prune"]).ends_with(2).says("cannot list");
+    shop.host(&format!("cd {STATE}; rm sandboxes; mv aside sandboxes; grep -rx staged store"));
 }

@@ -60,7 +60,7 @@ fn start_and_wait(hook: &Hook, workspace: &Path, payload: &[u8]) -> io::Result<O
 fn command(hook: &Hook, workspace: &Path) -> io::Result<Command> {
     let (program, arguments) = hook.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let program = if program.contains('/') { workspace.join(program) } else { program.into() };
-    let mut command = Command::new(if hook.host { program.clone() } else { std::env::current_exe()? });
+    let mut command = if hook.host { Command::new(&program) } else { crate::program::command() };
     if !hook.host {
         let timeout = format!("{}ms", hook.timeout.as_millis().max(1));
         command.args(["run", "--sandbox", SANDBOX, "--mode", "read-only", "--timeout", &timeout, "--"]).arg(program);

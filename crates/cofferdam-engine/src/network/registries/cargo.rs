@@ -6,7 +6,7 @@ use toml::{Table, Value};
 
 use super::urls::urls_in;
 use super::{read, variable};
-use crate::workspace::names_in;
+use crate::workspace::readable_names_in;
 
 const CRATES_IO: &str = "crates-io";
 const LONGEST_CHAIN: usize = 8;
@@ -35,7 +35,9 @@ impl Cargo {
     pub fn with_downloads(&self, index: &str) -> Vec<String> {
         let copies = self.home.join("registry/index");
         let prefix = urls_in(index).next().map(|url| format!("{}-", url.endpoint.host));
-        let own = names_in(&copies).into_iter().filter(|name| prefix.as_ref().is_some_and(|it| name.starts_with(it)));
+        let own = readable_names_in(&copies)
+            .into_iter()
+            .filter(|name| prefix.as_ref().is_some_and(|it| name.starts_with(it)));
         let download = |name: String| {
             let config: serde_json::Value = serde_json::from_str(&read(&copies.join(name).join("config.json"))).ok()?;
             config["dl"].as_str().map(str::to_owned)

@@ -10,7 +10,7 @@ use cofferdam_policy::HostPattern;
 use super::cargo::Cargo;
 use super::urls::urls_in;
 use super::{NPM_VARIABLES, PIP_VARIABLES, Registry, UV_VARIABLES, UserFiles, read, settings, variable};
-use crate::workspace::names_in;
+use crate::workspace::readable_names_in;
 use crate::{Result, Workspace};
 
 const DEEPEST: usize = 3;
@@ -42,7 +42,7 @@ struct Survey<'a> {
 
 impl Survey<'_> {
     fn walk(&mut self, folder: &Path, depth: usize) {
-        for name in names_in(folder) {
+        for name in readable_names_in(folder) {
             let path = folder.join(&name);
             match name.as_str() {
                 "Cargo.toml" | "Cargo.lock" => self.cargo(folder),

@@ -83,8 +83,7 @@ impl<'w> Mirror<'w> {
         let network = &workspace.policy()?.network;
         let mut settings: Vec<_> =
             network.upstream_proxy.iter().map(|url| ("http.proxy".into(), url.clone())).collect();
-        // Finding none counts as a failure.
-        let found = output(workspace.host_git().args(["config", "-z", "--get-regexp", TRANSPORT_SETTINGS]));
+        let found = look_up(workspace.host_git().args(["config", "-z", "--get-regexp", TRANSPORT_SETTINGS]))?;
         let found = found.unwrap_or_default();
         let users = found.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
         settings.extend(users.chain(OWN_SETTINGS).map(|(key, value)| (key.to_owned(), value.to_owned())));
@@ -152,8 +151,9 @@ impl<'w> Mirror<'w> {
     /// A shallow or partial clone has gaps, which the mirror would inherit.
     fn lendable_objects(&self) -> Option<PathBuf> {
         let common = &self.workspace.layout.git.as_ref()?.common;
-        let is_partial =
-            crate::workspace::names_in(&common.join("objects/pack")).iter().any(|it| it.ends_with(".promisor"));
+        let is_partial = crate::workspace::readable_names_in(&common.join("objects/pack"))
+            .iter()
+            .any(|it| it.ends_with(".promisor"));
         (!is_partial && !common.join("shallow").exists()).then(|| common.join("objects"))
     }
 
@@ -193,12 +193,42 @@ fn remember(file: &Path, tips: &str) -> io::Result<()> {
 
 /// What a program prints, or its complaint.
 pub(super) fn output(command: &mut Command) -> Result<String> {
+    output_unless(command, None).map(Option::unwrap_or_default)
+}
+
+/// For a question to which git answers "there is none" with status 1. Any other failure is no answer.
+pub(super) fn look_up(git: &mut Command) -> Result<Option<String>> {
+    output_unless(git, Some(1))
+}
+
+fn output_unless(command: &mut Command, absent: Option<i32>) -> Result<Option<String>> {
     let words = [command.get_program()].into_iter().chain(command.get_args().next());
     let name = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
     let done = command.output().doing(format_args!("run `{name}` on the host"))?;
-    if !done.status.success() {
+    if absent.is_some() && done.status.code() == absent {
+        return Ok(None);
+    } else if !done.status.success() {
         let complaint = cofferdam_gate::redact(String::from_utf8_lossy(&done.stderr).trim()).into_owned();
         return Err(EngineError::Refused(format!("`{name}` failed on the host: {complaint}")));
     }
-    Ok(String::from_utf8_lossy(&done.stdout).into_owned())
+    Ok(Some(String::from_utf8_lossy(&done.stdout).into_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_git_that_fails_has_not_said_that_a_branch_is_absent() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = || {
+            let mut git = Command::new("git");
+            git.env("GIT_DIR", folder.path());
+            git
+        };
+        let tip = || look_up(git().args(["rev-parse", "--verify", "--quiet", "main"]));
+        assert!(tip().is_err());
+        output(git().args(["init", "--bare"])).unwrap();
+        assert_eq!(tip().unwrap(), None);
+    }
 }

@@ -15,7 +15,7 @@ use cofferdam_stage::Tree;
 use cofferdam_stage::git::{Pushed, Repository, Revisions};
 use tempfile::TempDir;
 
-use super::mirror::{output, tips};
+use super::mirror::{look_up, tips};
 use crate::error::Doing;
 use crate::handover::{DEFAULT_BRANCHES, waits_for_handover};
 use crate::judge::Case;
@@ -73,8 +73,9 @@ impl Workspace {
 
     /// Judges each pushed branch against the remote's default branch, if it has one yet.
     fn judge_branches(&self, objects: &Path, moves: &[RefMove]) -> Result<Judgement> {
-        let tip = |name: &&str| output(Command::new("git").args(["rev-parse", "--verify", "--quiet", name])).ok();
-        let Some(target) = DEFAULT_BRANCHES.iter().find_map(tip) else { return Ok(Judgement::default()) };
+        let tip =
+            |name: &&str| look_up(Command::new("git").args(["rev-parse", "--verify", "--quiet", name])).transpose();
+        let Some(target) = DEFAULT_BRANCHES.iter().find_map(tip).transpose()? else { return Ok(Judgement::default()) };
         let branches = moves.iter().filter(|moved| moved.name.starts_with("refs/heads/"));
         let mut judgement = Judgement::default();
         for source in branches.filter_map(|moved| moved.after.as_deref()) {
