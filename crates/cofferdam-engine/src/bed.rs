@@ -50,10 +50,7 @@ impl Workspace {
 
     /// The artefacts that the policy adds to the usual ones.
     pub(crate) fn listed_artefacts(&self) -> Result<Globs> {
-        // A bare name counts in any folder, as it does for the built-in ones.
-        let anywhere =
-            |glob: &String| if glob.trim_end_matches('/').contains('/') { glob.clone() } else { format!("**/{glob}") };
-        Ok(Globs::new(&self.policy()?.sandbox.artefacts.iter().map(anywhere).collect::<Vec<_>>())?)
+        Ok(Globs::anywhere(&self.policy()?.sandbox.artefacts)?)
     }
 
     /// The hidden paths that lie in one of `roots`.

@@ -4,13 +4,13 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use cofferdam_core::{RepoPath, printable};
 use cofferdam_stage::{GitDirs, Layout, Staged, copy_tree, remove_tree};
 
 use crate::error::Doing;
-use crate::{EngineError, Result, Sandbox};
+use crate::{EngineError, Result, Sandbox, host_git};
 
 /// What all of a repository's worktrees share. The rest of a git folder belongs to one of them.
 const COMMON: [&str; 11] = [
@@ -70,11 +70,8 @@ pub(crate) fn check_out(folder: &Path) -> Result<()> {
 }
 
 pub(crate) fn git_in(folder: &Path) -> Command {
-    let mut git = Command::new("git");
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
-        git.env_remove(name);
-    }
-    git.current_dir(folder).stdin(Stdio::null()).args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+    let mut git = host_git::at(folder);
+    git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
     git
 }
 

@@ -12,6 +12,12 @@ use crate::{Result, Workspace};
 /// Where a default branch is looked for, in this order.
 pub(crate) const DEFAULT_BRANCHES: [&str; 5] = ["HEAD", "main", "master", "trunk", "develop"];
 
+/// Revisions that may name the default branch, the likeliest first. The workspace's own HEAD is not among them.
+pub(crate) fn usual_bases() -> impl Iterator<Item = String> {
+    let own = DEFAULT_BRANCHES.into_iter().filter(|name| *name != "HEAD").map(str::to_owned);
+    DEFAULT_BRANCHES.into_iter().map(|name| format!("origin/{name}")).chain(own)
+}
+
 impl Workspace {
     /// Goes by the refs that the workspace has. Where they don't name both ends, there is nothing to compare.
     pub(crate) fn judge_handover(&self, handover: &Handover) -> Result<Judgement> {

@@ -36,7 +36,18 @@ pub(crate) struct Case<'a> {
     pub occasion: Occasion,
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    /// With no scope, and nothing exempt.
+    pub fn new(
+        workspace: &'a Workspace,
+        policy: &'a Policy,
+        tree: &'a Tree,
+        repository: &'a Repository<'a>,
+        occasion: Occasion,
+    ) -> Self {
+        Self { workspace, policy, tree, repository, history_is_exempt: false, scope: &[], occasion }
+    }
+
     pub fn judge(&self, id: String, set: &ChangeSet) -> Result<Verdict> {
         self.judge_approved(id, set, &[])
     }

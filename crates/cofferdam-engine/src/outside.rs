@@ -96,14 +96,11 @@ impl Workspace {
             self.sandbox(options.sandbox.unwrap_or(Sandbox::DEFAULT))?.run_evidence(&set, policy, None)?;
         }
         let unopened = Repository::new(&self.layout, &self.store);
+        let (tree, occasion) =
+            (Tree::open(&self.layout)?, if options.is_unfinished { Occasion::Write } else { Occasion::Handover });
         let case = Case {
-            workspace: self,
-            policy,
-            tree: &Tree::open(&self.layout)?,
-            repository: history.unwrap_or(&unopened),
             history_is_exempt: history.is_some(),
-            scope: &[],
-            occasion: if options.is_unfinished { Occasion::Write } else { Occasion::Handover },
+            ..Case::new(self, policy, &tree, history.unwrap_or(&unopened), occasion)
         };
         let verdict = case.judge_approved(new_id(), &set, options.approved_by)?;
         Ok(Judged { verdict, set, notices: policy.notices.clone() })

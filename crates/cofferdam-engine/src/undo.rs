@@ -38,15 +38,7 @@ impl Workspace {
             let repository = Repository::new(&self.layout, &self.store);
             let mut plan = Plan::new(&inverse.staged, &[], &bed.destination(&self.store), &repository)?;
             plan.set.conflicts.extend(inverse.conflicts.iter().cloned());
-            let case = Case {
-                workspace: self,
-                policy: self.policy()?,
-                tree: &bed.tree,
-                repository: &repository,
-                history_is_exempt: false,
-                scope: &[],
-                occasion: Occasion::Write,
-            };
+            let case = Case::new(self, self.policy()?, &bed.tree, &repository, Occasion::Write);
             let conflicts = ChangeSet { conflicts: plan.set.conflicts.clone(), ..ChangeSet::default() };
             let mut verdict = case.judge(own_id.clone(), &conflicts)?;
             verdict.action = Action::new("undo", &summary);

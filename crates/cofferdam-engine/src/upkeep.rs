@@ -128,15 +128,7 @@ impl Workspace {
     /// What a handover of `changes` would meet. Nothing is recorded.
     pub(crate) fn verdict_on(&self, policy: &Policy, changes: Vec<Change>, tree: &Tree) -> Result<Verdict> {
         let repository = &Repository::new(&self.layout, &self.store);
-        let case = Case {
-            workspace: self,
-            policy,
-            tree,
-            repository,
-            history_is_exempt: false,
-            scope: &[],
-            occasion: Occasion::Handover,
-        };
+        let case = Case::new(self, policy, tree, repository, Occasion::Handover);
         case.judge(String::new(), &ChangeSet { changes, ..ChangeSet::default() })
     }
 

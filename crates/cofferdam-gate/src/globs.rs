@@ -14,6 +14,13 @@ pub struct Globs {
 }
 
 impl Globs {
+    /// As in a .gitignore, a bare name counts in any folder.
+    pub fn anywhere(globs: &[String]) -> Result<Self, GateError> {
+        let spread =
+            |glob: &String| if glob.trim_end_matches('/').contains('/') { glob.clone() } else { format!("**/{glob}") };
+        Self::new(&globs.iter().map(spread).collect::<Vec<_>>())
+    }
+
     pub fn new(globs: &[String]) -> Result<Self, GateError> {
         let mut prefixes = Vec::new();
         let mut patterns = GlobSetBuilder::new();

@@ -46,12 +46,17 @@ pub fn is_artefact_name(name: &[u8]) -> bool {
     is_tool_folder(name) || BUILD_FOLDERS.iter().any(|known| known.as_bytes() == name)
 }
 
+/// Whether `path` is an artefact if it is ignored. `is_listed` is for those that the policy adds.
+pub fn is_artefact_place(path: &RepoPath, is_listed: impl Fn(&RepoPath) -> bool) -> bool {
+    path.components().any(is_artefact_name) || is_listed(path)
+}
+
 fn is_tool_folder(name: &[u8]) -> bool {
     TOOL_FOLDERS.iter().any(|known| known.as_bytes() == name) || name.ends_with(b".egg-info")
 }
 
 /// A change can neither hide a file with its own ignore rules, nor slip one in by dropping a rule.
-pub(crate) struct Classifier<'a> {
+pub struct Classifier<'a> {
     layout: &'a Layout,
     before: Ignores<'a>,
     after: Ignores<'a>,
@@ -59,9 +64,14 @@ pub(crate) struct Classifier<'a> {
 }
 
 impl<'a> Classifier<'a> {
-    pub fn new(layout: &'a Layout, before: ReadFile<'a>, after: ReadFile<'a>) -> Self {
+    pub(crate) fn new(layout: &'a Layout, before: ReadFile<'a>, after: ReadFile<'a>) -> Self {
         let (before, after) = (Ignores::new(layout, before), Ignores::new(layout, after));
         Self { layout, before, after, tracked: Tracked::new(layout) }
+    }
+
+    /// For a tree whose ignore rules stay as they are.
+    pub fn of(layout: &'a Layout, tree: &'a Tree) -> Self {
+        Self::new(layout, Box::new(|path| tree.read(path)), Box::new(|path| tree.read(path)))
     }
 
     pub fn is_ignored(&mut self, path: &RepoPath, is_folder: bool) -> Result<bool> {

@@ -7,10 +7,7 @@ pub const ERROR: u8 = 2;
 
 pub const RUN_BLOCKED: u8 = 121;
 pub const RUN_HELD: u8 = 122;
-pub const RUN_TIMED_OUT: u8 = 124;
-pub const RUN_ERROR: u8 = 125;
-pub const RUN_NOT_EXECUTABLE: u8 = 126;
-pub const RUN_NOT_FOUND: u8 = 127;
+pub const RUN_ERROR: u8 = cofferdam_engine::exit_status::OWN_ERROR;
 
 pub fn of(decision: Decision) -> u8 {
     match decision {

@@ -1,16 +1,35 @@
 //! What a `write` or a `patch` would change, put before the same gate as a staged change.
 
+use std::path::Path;
+
 use cofferdam_core::{Change, ChangeSet, Entry, Finding, Proposed, Surroundings};
 use cofferdam_gate::action::{Reading, Ruling};
 use cofferdam_gate::{Gate, Judgement, Occasion};
 use cofferdam_stage::git::{self, Repository};
-use cofferdam_stage::{Tree, is_artefact_name, patch};
+use cofferdam_stage::{Classifier, Tree, is_artefact_place, patch};
 
 use super::Hearing;
 use crate::judge::Case;
-use crate::{EngineError, Result};
+use crate::{EngineError, Result, Workspace};
 
 const NEW_FILE_MODE: u32 = 0o644;
+
+impl Workspace {
+    /// What a file tool would do to `real`, which has no link above it. With no `mode`, a file keeps its own.
+    pub(crate) fn proposed_write(
+        &self,
+        tree: &Tree,
+        real: &Path,
+        content: Option<&[u8]>,
+        mode: Option<u32>,
+    ) -> Result<Change> {
+        let path = self.layout.relative(real);
+        let before = tree.capture(&path, &self.store)?.map(|(entry, _)| entry);
+        let own_mode = if let Some(Entry::File { mode, .. }) = before { mode } else { NEW_FILE_MODE };
+        let after = content.map(|content| self.store.put_file(content, mode.unwrap_or(own_mode))).transpose()?;
+        Ok(Change::new(path, before, after))
+    }
+}
 
 impl Hearing<'_> {
     /// `None` if the action writes nothing in the workspace.
@@ -26,10 +45,7 @@ impl Hearing<'_> {
                 } else if !real.starts_with(&layout.root) {
                     return Ok(None);
                 }
-                let path = layout.relative(&real);
-                let before = Tree::open(layout)?.capture(&path, store)?.map(|(entry, _)| entry);
-                let mode = if let Some(Entry::File { mode, .. }) = before { mode } else { NEW_FILE_MODE };
-                vec![Change::new(path, before, Some(store.put_file(content.as_bytes(), mode)?))]
+                vec![self.workspace.proposed_write(&Tree::open(layout)?, &real, Some(content.as_bytes()), None)?]
             }
             _ => return Ok(None),
         };
@@ -38,16 +54,10 @@ impl Hearing<'_> {
 
     pub(super) fn judge_change(&self, written: &ChangeSet, standing: &mut Judgement) -> Result<Ruling> {
         let (workspace, backdrop) = (self.workspace, self.backdrop.get());
-        let case = Case {
-            workspace,
-            policy: self.policy,
-            tree: &Tree::open(&workspace.layout)?,
-            repository: &Repository::new(&workspace.layout, &workspace.store),
-            history_is_exempt: true,
-            scope: &[],
-            occasion: Occasion::Write,
-        };
-        let set = self.as_if_staged(written)?;
+        let (tree, repository) = (Tree::open(&workspace.layout)?, Repository::new(&workspace.layout, &workspace.store));
+        let case =
+            Case { history_is_exempt: true, ..Case::new(workspace, self.policy, &tree, &repository, Occasion::Write) };
+        let set = self.as_if_staged(written, &tree)?;
         *standing = match backdrop {
             Some(backdrop) => backdrop.judge(set, &case)?,
             None => Gate::new(self.policy, &[])?.judge(&set, &case, Occasion::Write)?,
@@ -65,8 +75,8 @@ impl Hearing<'_> {
     }
 
     /// Sorts the changes as sealing a stage does: artefacts, git's own files, and the rest.
-    fn as_if_staged(&self, proposed: &ChangeSet) -> Result<ChangeSet> {
-        let mut set = ChangeSet::default();
+    fn as_if_staged(&self, proposed: &ChangeSet, tree: &Tree) -> Result<ChangeSet> {
+        let (mut set, mut classifier) = (ChangeSet::default(), Classifier::of(&self.workspace.layout, tree));
         for change in &proposed.changes {
             let path = &change.path;
             let is_hook = path.parent().is_some_and(|folder| folder.name() == b"hooks");
@@ -74,12 +84,9 @@ impl Hearing<'_> {
                 set.git.unknown.push(path.clone());
                 continue;
             }
-            let ignored = !is_hook && self.host.is_ignored(path).map_err(cofferdam_gate::GateError::from)?;
-            let is_artefact = || -> Result<bool> {
-                Ok(path.ancestors().any(|folder| is_artefact_name(folder.name()))
-                    || self.workspace.listed_artefacts()?.matches(path))
-            };
-            if ignored && is_artefact()? {
+            let ignored = !is_hook && classifier.is_ignored(path, false)?;
+            let listed = ignored.then(|| self.workspace.listed_artefacts()).transpose()?;
+            if listed.is_some_and(|listed| is_artefact_place(path, |path| listed.matches(path))) {
                 set.artefacts += 1;
             } else {
                 set.changes.push(Change { ignored, ..change.clone() });

@@ -36,15 +36,8 @@ impl Sandbox<'_> {
     pub(crate) fn run_evidence(&self, set: &ChangeSet, policy: &Policy, staged: Option<&Staging<'_>>) -> Result<()> {
         let checkout = self.task_checkout()?;
         let workspace = checkout.as_ref().unwrap_or(self.workspace);
-        let case = Case {
-            workspace,
-            policy,
-            tree: &Tree::open(&workspace.layout)?,
-            repository: &Repository::new(&workspace.layout, &workspace.store),
-            history_is_exempt: false,
-            scope: &[],
-            occasion: Occasion::Handover,
-        };
+        let (tree, repository) = (Tree::open(&workspace.layout)?, Repository::new(&workspace.layout, &workspace.store));
+        let case = Case::new(workspace, policy, &tree, &repository, Occasion::Handover);
         let mut done: Vec<Trial> = Vec::new();
         for trial in Gate::new(policy, &[])?.trials(set, &case).into_iter().filter(|_| set.conflicts.is_empty()) {
             // A failure is worth another try: its cause may lie outside the tree.

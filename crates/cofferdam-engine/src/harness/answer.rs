@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::memory::{self, Entry};
 use super::{Place, Session, words};
+use crate::handover::usual_bases;
 use crate::judge::Case;
 use crate::land::Purpose;
 use crate::staging::Snapshot;
-use crate::traces::USUAL_BASES;
 use crate::workspace::new_id;
 use crate::{Result, Staging, Workspace};
 
@@ -120,7 +120,7 @@ impl Session {
             return self.with_stage(|staging, snapshot| staging.preview(snapshot));
         }
         let repository = Repository::new(&self.workspace.layout, &self.workspace.store);
-        let since = USUAL_BASES.iter().chain(&["HEAD"]).find_map(|base| repository.changes_since(base).ok());
+        let since = usual_bases().chain(["HEAD".to_owned()]).find_map(|base| repository.changes_since(&base).ok());
         Ok(since.map(|since| ChangeSet { changes: since.changes, ..ChangeSet::default() }))
     }
 
@@ -144,15 +144,8 @@ impl Session {
 
 impl Workspace {
     fn judge_unrecorded(&self, work: &ChangeSet, occasion: Occasion) -> Result<Verdict> {
-        let case = Case {
-            workspace: self,
-            policy: self.policy()?,
-            tree: &Tree::open(&self.layout)?,
-            repository: &Repository::new(&self.layout, &self.store),
-            history_is_exempt: false,
-            scope: &[],
-            occasion,
-        };
+        let (tree, repository) = (Tree::open(&self.layout)?, Repository::new(&self.layout, &self.store));
+        let case = Case::new(self, self.policy()?, &tree, &repository, occasion);
         case.judge(new_id(), work)
     }
 }

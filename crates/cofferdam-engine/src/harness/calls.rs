@@ -2,19 +2,17 @@
 
 use std::path::Path;
 
-use cofferdam_core::{Change, Decision, Proposal, Proposed};
+use cofferdam_core::{Decision, Proposal, Proposed};
 use cofferdam_harness::own_rules::{self, Question, Ruling};
 use cofferdam_harness::settings::{Scope, Site};
 use cofferdam_harness::shell::{self, OwnCommand};
 use cofferdam_harness::{Answer, Call, Event, FileChange, Harness, Moment, Payload};
 use cofferdam_policy::Enforcement;
-use cofferdam_stage::{Tree, patch};
+use cofferdam_stage::Tree;
 
 use super::{Session, nearest_folder, words};
 use crate::decide::real_path;
 use crate::{Decided, Result};
-
-const NEW_FILE_MODE: u32 = 0o644;
 
 impl Session {
     pub(super) fn before(&self, call: &Call, event: &Event) -> Result<Answer> {
@@ -103,27 +101,18 @@ impl Session {
                 _ => real_path(path, &mut 0),
             };
             if is_patch && real.starts_with(self.workspace.root()) {
-                changes.push(self.change(&real, content.as_deref())?);
+                let (tree, content) = (Tree::open(&self.workspace.layout)?, content.as_deref().map(str::as_bytes));
+                changes.push(self.workspace.proposed_write(&tree, &real, content, None)?);
             } else {
                 actions.push(Proposed::Write { path: text(path), content: content.clone().unwrap_or_default() });
             }
         }
         changes.retain(|change| change.before != change.after);
         if !changes.is_empty() {
-            let mut diff = Vec::new();
-            patch::write(&changes, &self.workspace.store, &mut diff)?;
+            let diff = self.workspace.patch_of(&changes)?;
             actions.push(Proposed::Patch { diff: String::from_utf8_lossy(&diff).into_owned() });
         }
         Ok(actions)
-    }
-
-    fn change(&self, real: &Path, content: Option<&str>) -> Result<Change> {
-        let (layout, store) = (&self.workspace.layout, &self.workspace.store);
-        let (path, tree) = (layout.relative(real), Tree::open(layout)?);
-        let mode = tree.stat(&path)?.map_or(NEW_FILE_MODE, |stat| stat.st_mode & 0o777);
-        let before = tree.capture(&path, store)?.map(|(entry, _)| entry);
-        let after = content.map(|content| store.put_file(content.as_bytes(), mode)).transpose()?;
-        Ok(Change::new(path, before, after))
     }
 
     fn read_command(&self, command: &str, folder: &Path) -> Option<cofferdam_shell::Script> {

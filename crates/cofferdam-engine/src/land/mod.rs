@@ -145,15 +145,8 @@ impl Staging<'_> {
         purpose: Purpose<'_>,
     ) -> Result<Verdict> {
         let workspace = self.sandbox.workspace;
-        let case = Case {
-            workspace,
-            policy: workspace.policy()?,
-            tree: &tree.tree,
-            repository,
-            history_is_exempt: true,
-            scope: &self.about()?.scope,
-            occasion: purpose.occasion,
-        };
+        let case = Case::new(workspace, workspace.policy()?, &tree.tree, repository, purpose.occasion);
+        let case = Case { history_is_exempt: true, scope: &self.about()?.scope, ..case };
         let mut verdict = case.judge(purpose.id.to_owned(), set)?;
         self.refer(&mut verdict, snapshot, set, purpose)?;
         if set.needs_judging() {

@@ -14,7 +14,6 @@ pub use cofferdam_ledger::{Event, Filter, Soundness, now};
 
 pub use self::blame::{Blame, Origin};
 pub use self::log::{Tone, Trace};
-pub(crate) use self::receipt::USUAL_BASES;
 pub use self::receipt::{Dependency, Exception, Receipt};
 pub use self::retention::Pruned;
 pub use self::stats::{Attention, Figure, RuleStats, Share, Stats, Tally};

@@ -8,9 +8,8 @@ use cofferdam_ledger::{Answer, Escalation, Event, Filter};
 use serde::Serialize;
 
 use super::timestamp;
+use crate::handover::usual_bases;
 use crate::{EngineError, Result, Sandbox, Workspace};
-
-pub(crate) const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 
 #[derive(Debug, Serialize)]
 pub struct Receipt {
@@ -65,9 +64,8 @@ impl Sandbox<'_> {
 
 impl Workspace {
     pub fn receipt(&self, base: Option<&str>) -> Result<Receipt> {
-        let merge_base_with =
-            |base: &&str| Some(((*base).to_owned(), self.git_line(&["merge-base", "--", base, "HEAD"])?));
-        let found = base.as_ref().map_or_else(|| USUAL_BASES.iter().find_map(merge_base_with), merge_base_with);
+        let merge_base_with = |base: String| self.git_line(&["merge-base", "--", &base, "HEAD"]).map(|id| (base, id));
+        let found = base.map(str::to_owned).map_or_else(|| usual_bases().find_map(merge_base_with), merge_base_with);
         let Some((base, merge_base)) = found else {
             let named = base.unwrap_or("main or master");
             return Err(EngineError::Refused(format!(

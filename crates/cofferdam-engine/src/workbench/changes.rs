@@ -51,8 +51,7 @@ impl Workbench<'_> {
             set.changes.iter().cloned().partition(|it| readable.contains(&it.path));
         notes.extend(withheld.iter().map(|change| format!("not shown, since it may not be read: {}", change.path)));
         notes.extend(set.beyond_the_patch());
-        let mut text = Vec::new();
-        patch::write(&shown, &workspace.store, &mut text)?;
+        let text = workspace.patch_of(&shown)?;
         let text = String::from_utf8_lossy(&text);
         let (start, end) = (text.floor_char_boundary(offset), text.floor_char_boundary(offset.saturating_add(length)));
         Ok(Diff {
@@ -64,11 +63,11 @@ impl Workbench<'_> {
     }
 
     pub fn check(&self, run_evidence: bool) -> Result<Handover> {
-        Ok(self.staging(run_evidence)?.check()?.into())
+        Ok(Handover::from(&self.staging(run_evidence)?.check()?))
     }
 
     pub fn apply(&self, run_evidence: bool) -> Result<Handover> {
-        Ok(self.staging(run_evidence)?.apply()?.into())
+        Ok(Handover::from(&self.staging(run_evidence)?.apply()?))
     }
 
     /// Returns whether anything was staged.
@@ -86,6 +85,18 @@ impl Workbench<'_> {
 }
 
 impl Workspace {
+    /// In git's format.
+    pub fn patch_of(&self, changes: &[Change]) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        patch::write(changes, &self.store, &mut text)?;
+        Ok(text)
+    }
+
+    /// How many lines it adds and removes; `None` for a binary file.
+    pub fn lines_changed(&self, change: &Change) -> Result<Option<(u64, u64)>> {
+        Ok(patch::stats(change, &self.store)?)
+    }
+
     /// [`rules_for`](Self::rules_for) a path as an agent gives it.
     pub fn guidance(&self, path: &str) -> Result<Vec<Guidance>> {
         let path = self.path_of(&self.root().join(Path::new(path)));
@@ -94,13 +105,17 @@ impl Workspace {
 }
 
 fn files(set: &ChangeSet) -> Vec<ChangedFile> {
-    let listed =
-        |it: &Change| ChangedFile { path: it.path.clone(), status: it.status().to_owned(), ignored: it.ignored };
-    set.changes.iter().filter(|change| change.has_content()).map(listed).collect()
+    set.changes.iter().filter(|change| change.has_content()).map(ChangedFile::from).collect()
 }
 
-impl From<Judged> for Handover {
-    fn from(Judged { verdict, set, notices }: Judged) -> Self {
-        Self { verdict, changes: files(&set), artefacts: set.artefacts, notes: notices }
+impl From<&Change> for ChangedFile {
+    fn from(change: &Change) -> Self {
+        Self { path: change.path.clone(), status: change.status().to_owned(), ignored: change.ignored }
+    }
+}
+
+impl From<&Judged> for Handover {
+    fn from(Judged { verdict, set, notices }: &Judged) -> Self {
+        Self { verdict: verdict.clone(), changes: files(set), artefacts: set.artefacts, notes: notices.clone() }
     }
 }

@@ -19,14 +19,13 @@ use utoipa::ToSchema;
 
 use super::{CLERK_COMMAND, Workbench};
 use crate::error::Doing;
-use crate::{EngineError, Result, RunOptions, RunReport, Workspace, program};
+use crate::{EngineError, Result, RunOptions, RunReport, Workspace, exit_status, program};
 
 /// The hidden subcommand that leads to [`run_errand`].
 pub const ERRAND_COMMAND: &str = "__errand";
 const CLERK_INSIDE: &str = "/run/cofferdam-clerk/cofferdam";
 const CLERKS_TIME: Duration = Duration::from_secs(120);
 const LARGEST_ANSWER: u64 = 64 << 20;
-const SIGKILL: i32 = 9;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
@@ -103,12 +102,17 @@ impl Errand {
 impl Mailbox {
     /// To be read once the process has ended.
     pub fn exit(self) -> Exit {
-        self.outcome().unwrap_or_else(|reason| Exit { status: 125, reason: Some(reason), notes: Vec::new() })
+        self.outcome().unwrap_or_else(|reason| Exit {
+            status: exit_status::OWN_ERROR.into(),
+            reason: Some(reason),
+            notes: Vec::new(),
+        })
     }
 
     fn outcome(mut self) -> Result<Exit, String> {
         let text = self.0.rewind().and_then(|()| io::read_to_string(&mut self.0)).unwrap_or_default();
-        let killed = || Exit { status: 128 + SIGKILL, reason: Some("it was killed".to_owned()), notes: Vec::new() };
+        let killed =
+            || Exit { status: exit_status::KILLED.into(), reason: Some("it was killed".to_owned()), notes: Vec::new() };
         serde_json::from_str(&text).unwrap_or_else(|_| Ok(killed()))
     }
 }
@@ -147,14 +151,15 @@ fn carry_out(Job { sandbox, work, shown_as, timeout, ttl, .. }: Job) -> Result<R
 
 impl From<RunReport> for Exit {
     fn from(RunReport { ending, notices, refusals, .. }: RunReport) -> Self {
-        let (status, reason) = match ending {
-            Ending::Exited(status) => (status, None),
-            Ending::Signalled(signal) => (128 + signal, Some(format!("it was ended by signal {signal}"))),
-            Ending::Ended(reason) => (128 + SIGKILL, Some(reason)),
-            Ending::Failed(reason) => (125, Some(format!("the provider failed: {reason}"))),
-            Ending::TimedOut => (124, Some("it timed out".to_owned())),
+        let status = exit_status::of(&ending).into();
+        let reason = match ending {
+            Ending::Exited(_) => None,
+            Ending::Signalled(signal) => Some(format!("it was ended by signal {signal}")),
+            Ending::Ended(reason) => Some(reason),
+            Ending::Failed(reason) => Some(format!("the provider failed: {reason}")),
+            Ending::TimedOut => Some("it timed out".to_owned()),
             Ending::NotStarted(errno) => {
-                (126, Some(format!("it could not be started: {}", io::Error::from_raw_os_error(errno))))
+                Some(format!("it could not be started: {}", io::Error::from_raw_os_error(errno)))
             }
         };
         Self { status, reason, notes: [notices, refusals].concat() }

@@ -94,9 +94,7 @@ impl Workbench<'_> {
     }
 
     fn files(&self, path: &str, glob: Option<&str>) -> Result<Vec<RepoPath>> {
-        // As in a .gitignore, a bare name counts in any folder.
-        let anywhere = |glob: &str| if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
-        let globs = glob.map(|glob| Globs::new(&[anywhere(glob)])).transpose();
+        let globs = glob.map(|glob| Globs::anywhere(&[glob.to_owned()])).transpose();
         let globs = globs.map_err(|error| EngineError::Unfit(error.to_string()))?;
         let mut files: Vec<RepoPath> = self.ask(&Order::List(path.to_owned()), "list")?;
         files.retain(|file| globs.as_ref().is_none_or(|globs| globs.matches(file)));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use cofferdam_core::{Change, Entry, Proposed, RepoPath};
-use cofferdam_stage::{Tree, patch};
+use cofferdam_stage::Tree;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -16,7 +16,6 @@ use crate::error::Doing;
 use crate::workspace::new_id;
 use crate::{Decided, EngineError, Result};
 
-const NEW_FILE_MODE: u32 = 0o644;
 const LARGEST_EDITED: u64 = 8 << 20;
 
 pub struct Replacement<'a> {
@@ -112,10 +111,9 @@ impl Workbench<'_> {
                 write(path, bytes)
             }
             _ => {
-                let (mut diff, mut changed) = (Vec::new(), written.clone());
+                let mut changed = written.clone();
                 changed.retain(|change| change.before != change.after);
-                patch::write(&changed, &workspace.store, &mut diff)?;
-                Proposed::Patch { diff: String::from_utf8_lossy(&diff).into_owned() }
+                Proposed::Patch { diff: String::from_utf8_lossy(&workspace.patch_of(&changed)?).into_owned() }
             }
         };
         let staging = self.sandbox.staging()?;
@@ -126,15 +124,13 @@ impl Workbench<'_> {
     }
 
     fn change(&self, put: &Put, tree: &Tree) -> Result<Change> {
-        let (store, path) = (&self.sandbox.workspace.store, self.sandbox.workspace.layout.relative(&put.path));
-        let before = tree.capture(&path, store)?.map(|(entry, _)| entry);
-        let own_mode = if let Some(Entry::File { mode, .. }) = before { mode } else { NEW_FILE_MODE };
-        let after = match &put.content {
-            Content::File { bytes, mode } => Some(store.put_file(bytes, mode.unwrap_or(own_mode))?),
-            Content::Link(target) => Some(Entry::Link { target: target.clone() }),
-            Content::Nothing => None,
-        };
-        Ok(Change::new(path, before, after))
+        let write = |content, mode| self.sandbox.workspace.proposed_write(tree, &put.path, content, mode);
+        match &put.content {
+            Content::File { bytes, mode } => write(Some(bytes.as_slice()), *mode),
+            Content::Link(target) => write(None, None)
+                .map(|it| Change::new(it.path, it.before, Some(Entry::Link { target: target.clone() }))),
+            Content::Nothing => write(None, None),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 
 use cofferdam_core::{Verdict, printable};
 use cofferdam_engine::review::{Dossier, Place, Reviewer, Widening};
+use cofferdam_engine::workbench::Handover;
 use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ClientResult, ElicitRequest, ElicitRequestParams,
@@ -111,7 +112,7 @@ impl Tools {
             }
         };
         let answer = match (&approved.escalation.place, call) {
-            (Place::Stage { .. }, _) => landed(&approved.judged.into()),
+            (Place::Stage { .. }, _) => landed(&Handover::from(&approved.judged)),
             (Place::Action, Call::Request(_)) => {
                 plain("The user approved it. Make exactly the same call again.".to_owned())
             }

@@ -37,7 +37,7 @@ fn search(
     enters: impl Fn(&RepoPath) -> bool,
     mut stops_at: impl FnMut(RepoPath) -> bool,
 ) -> Result<bool> {
-    let mut classifier = Classifier::new(layout, Box::new(|path| tree.read(path)), Box::new(|path| tree.read(path)));
+    let mut classifier = Classifier::of(layout, tree);
     let mut pending = VecDeque::from([start.clone()]);
     while let Some(folder) = pending.pop_front() {
         let Some(listing) = tree.folder(&folder)? else { continue };

@@ -14,7 +14,7 @@ use crate::error::Doing;
 use crate::folder::{DEEPEST, kind};
 use crate::tree::capture;
 use crate::{
-    Base, Folder, Identity, Layout, Moment, Result, StageError, Staged, Start, Store, Tree, git, is_artefact_name,
+    Base, Folder, Identity, Layout, Moment, Result, StageError, Staged, Start, Store, Tree, git, is_artefact_place,
 };
 
 /// What a stage lies on.
@@ -159,7 +159,7 @@ impl Sealer<'_> {
 
     /// Both what is staged and what it replaces must be artefacts: `build/` ignores a folder, not a script.
     fn is_artefact(&mut self, path: &RepoPath, staged: Option<&Stat>) -> Result<bool> {
-        if !path.components().any(is_artefact_name) && !(self.ground.is_listed_artefact)(path) {
+        if !is_artefact_place(path, self.ground.is_listed_artefact) {
             return Ok(false);
         }
         let lower = self.ground.lower.stat(path)?;

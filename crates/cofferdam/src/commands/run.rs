@@ -9,12 +9,10 @@ use clap::ValueEnum;
 use cofferdam_core::{Decision, Verdict};
 use cofferdam_engine::network::HostPattern;
 use cofferdam_engine::provider::Provider;
-use cofferdam_engine::{Ending, Mode, RunOptions, RunReport, Sandbox, Transaction, Workspace};
+use cofferdam_engine::{Ending, Mode, RunOptions, RunReport, Sandbox, Transaction, Workspace, exit_status};
 use serde::Serialize;
 
 use crate::{output, status};
-
-const SIGKILL: i32 = 9;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -108,7 +106,7 @@ pub fn run(args: Args) -> Result<u8> {
     wrapping.iter().for_each(|wrapping| output::notices(&wrapping.notices));
 
     let report = sandbox.run(&options)?;
-    let own_status = status_of(&report.ending);
+    let own_status = exit_status::of(&report.ending);
     if let (Some(mut file), Some(verdict)) = (report_file, &report.verdict) {
         let json = serde_json::to_string_pretty(&Report { verdict, status: own_status, kept: report.kept.is_some() })?;
         writeln!(file, "{json}").context("cannot write the report")?;
@@ -134,21 +132,7 @@ pub(super) fn exit_status(report: &RunReport) -> u8 {
         _ if report.blocked_by().is_some() => status::RUN_BLOCKED,
         (Ending::Exited(_), Some(_), Some(Decision::Block)) => status::RUN_BLOCKED,
         (Ending::Exited(_), Some(_), Some(Decision::Escalate)) => status::RUN_HELD,
-        _ => status_of(&report.ending),
-    }
-}
-
-fn status_of(ending: &Ending) -> u8 {
-    match *ending {
-        Ending::Exited(code) => code as u8,
-        Ending::Signalled(signal) => (128 + signal) as u8,
-        Ending::Ended(_) => (128 + SIGKILL) as u8,
-        Ending::Failed(_) => status::RUN_ERROR,
-        Ending::TimedOut => status::RUN_TIMED_OUT,
-        Ending::NotStarted(errno) => match io::Error::from_raw_os_error(errno).kind() {
-            io::ErrorKind::NotFound => status::RUN_NOT_FOUND,
-            _ => status::RUN_NOT_EXECUTABLE,
-        },
+        _ => exit_status::of(&report.ending),
     }
 }
 
@@ -158,7 +142,7 @@ pub(super) fn tell(report: &RunReport, program: &str, timeout: Option<Duration>,
         return output::tell(&output::verdict::refusal_with(verdict, " Nothing was run."));
     }
     match &report.ending {
-        Ending::NotStarted(_) if status_of(&report.ending) == status::RUN_NOT_FOUND => {
+        Ending::NotStarted(_) if exit_status::of(&report.ending) == exit_status::NOT_FOUND => {
             output::notice(&format!("{program}: command not found"));
         }
         Ending::NotStarted(errno) => output::notice(&format!("{program}: {}", io::Error::from_raw_os_error(*errno))),

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cofferdam_core::printable;
-use cofferdam_engine::{CheckOptions, Judged, Sandbox, Staging, Workspace, patch};
+use cofferdam_engine::workbench::Handover;
+use cofferdam_engine::{CheckOptions, Judged, Sandbox, Staging, Workspace};
 
 use super::{current_folder, workspace};
 use crate::args::Format;
@@ -88,10 +89,9 @@ impl Target {
 pub fn diff(target: &Target) -> Result<u8> {
     let workspace = workspace()?;
     let (set, warnings) = target.staging(&workspace)?.changes()?;
-    let mut text = Vec::new();
-    patch::write(&set.changes, workspace.store(), &mut text)?;
+    let text = workspace.patch_of(&set.changes)?;
     if target.format.json {
-        output::json(&changes::Diff::new(&set, &text, workspace.store())?)?;
+        output::json(&changes::Diff::new(&set, &text, &workspace)?)?;
     } else {
         output::pager::show_patch(&text)?;
         output::notices(&set.beyond_the_patch());
@@ -174,7 +174,7 @@ pub(super) fn report(judged: &Judged, format: Format, done: &str, afterword: imp
     let Judged { verdict, set, notices } = judged;
     output::notices(notices);
     if format.json {
-        output::json(&changes::Judged::new(verdict, set))?;
+        output::json(&Handover::from(judged))?;
     } else if verdict.allows() {
         let afterword = if set.needs_judging() { afterword(&verdict.id) } else { String::new() };
         output::print(&verdict::acceptance(verdict, set, done, &afterword))?;

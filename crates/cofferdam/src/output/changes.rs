@@ -1,7 +1,8 @@
 //! A change set in few words, and as JSON.
 
-use cofferdam_core::{Change, ChangeSet, Conflict, Entry, RefMove, RepoPath, Verdict, count};
-use cofferdam_engine::{Store, patch};
+use cofferdam_core::{Change, ChangeSet, Conflict, Entry, RefMove, count};
+use cofferdam_engine::Workspace;
+use cofferdam_engine::workbench::ChangedFile;
 use serde::Serialize;
 
 const MOST_LISTED: usize = 20;
@@ -41,34 +42,6 @@ pub fn total(set: &ChangeSet) -> Option<String> {
 }
 
 #[derive(Serialize)]
-struct Listed<'a> {
-    path: &'a RepoPath,
-    status: &'static str,
-    ignored: bool,
-}
-
-impl<'a> From<&'a Change> for Listed<'a> {
-    fn from(change: &'a Change) -> Self {
-        Self { path: &change.path, status: change.status(), ignored: change.ignored }
-    }
-}
-
-/// A verdict, with the files that it is about.
-#[derive(Serialize)]
-pub struct Judged<'a> {
-    #[serde(flatten)]
-    verdict: &'a Verdict,
-    changes: Vec<Listed<'a>>,
-    artefacts: u64,
-}
-
-impl<'a> Judged<'a> {
-    pub fn new(verdict: &'a Verdict, set: &'a ChangeSet) -> Self {
-        Self { verdict, changes: files(set).map(Listed::from).collect(), artefacts: set.artefacts }
-    }
-}
-
-#[derive(Serialize)]
 pub struct Diff<'a> {
     changes: Vec<Detailed<'a>>,
     artefacts: u64,
@@ -81,7 +54,7 @@ pub struct Diff<'a> {
 #[derive(Serialize)]
 struct Detailed<'a> {
     #[serde(flatten)]
-    listed: Listed<'a>,
+    listed: ChangedFile,
     before: &'a Option<Entry>,
     after: &'a Option<Entry>,
     /// Lines; null for a binary file.
@@ -90,9 +63,9 @@ struct Detailed<'a> {
 }
 
 impl<'a> Diff<'a> {
-    pub fn new(set: &'a ChangeSet, text: &'a [u8], store: &Store) -> anyhow::Result<Self> {
+    pub fn new(set: &'a ChangeSet, text: &'a [u8], workspace: &Workspace) -> anyhow::Result<Self> {
         let detail = |change: &'a Change| {
-            let (added, removed) = patch::stats(change, store)?.unzip();
+            let (added, removed) = workspace.lines_changed(change)?.unzip();
             anyhow::Ok(Detailed { listed: change.into(), before: &change.before, after: &change.after, added, removed })
         };
         let changes = set.changes.iter().map(detail).collect::<anyhow::Result<_>>()?;

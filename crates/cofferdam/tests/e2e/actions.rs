@@ -281,3 +281,18 @@ fn the_list_of_rules_names_each_source() {
     assert_eq!(json!(sources), json!(["project", "user", "built-in", null, null]));
     shop.cofferdam(&["doctor"]).says("replaces the built-in");
 }
+
+#[test]
+fn a_file_tool_and_a_command_agree_on_what_is_an_artefact() {
+    let shop = Shop::new();
+    shop.write(".gitignore", "out\n");
+    let agree = |path: &str| {
+        let content = fake_token();
+        decide(&shop, json!({ "kind": "write", "path": path, "content": content })).ends_with(ALLOW);
+        let report = shop.report(&["--apply"], &format!("mkdir -p $(dirname {path}); echo {content} > {path}"), 0);
+        assert_eq!(report["action"]["summary"], "1 artefact");
+    };
+    agree("out");
+    shop.host("cofferdam sandbox stop; rm -rf .git");
+    agree("node_modules/key.js");
+}

@@ -13,12 +13,10 @@ use std::process::{Command, Stdio};
 
 use super::RELAY_COMMAND;
 use crate::error::Doing;
-use crate::{EngineError, Result, Workspace};
+use crate::{EngineError, Result, Workspace, host_git};
 
 /// The user's settings that say how to reach a remote and log in there.
 const TRANSPORT_SETTINGS: &str = r"^(core\.(sshcommand|askpass|gitproxy)$|credential\.|http\.|ssh\.|protocol\.)";
-/// The variables by which git would find another repository than the one it is told.
-const LOCATING_VARIABLES: [&str; 5] = ["GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_NAMESPACE", "GIT_WORK_TREE"];
 const OWN_SETTINGS: [(&str, &str); 9] = [
     ("core.useReplaceRefs", "false"),
     ("gc.autoDetach", "false"),
@@ -65,9 +63,8 @@ impl Workspace {
 
     /// The host's git, with the repository's landed settings.
     pub(super) fn host_git(&self) -> Command {
-        let mut git = Command::new("git");
-        git.current_dir(self.root()).env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
-        LOCATING_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
+        let mut git = host_git::at(self.root());
+        git.env("GIT_TERMINAL_PROMPT", "0");
         git
     }
 }

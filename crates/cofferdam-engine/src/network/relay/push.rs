@@ -43,15 +43,8 @@ impl Workspace {
         let pushed = Pushed::read(objects.path(), tips(Command::new("git"))?.as_bytes(), moves, &self.store)?;
         let git = GitChanges { refs: moves.to_vec(), commits: pushed.commits, ..GitChanges::default() };
         let policy = self.policy()?;
-        let case = Case {
-            workspace: self,
-            policy,
-            tree: &Tree::open(&self.layout)?,
-            repository: &Repository::new(&self.layout, &self.store),
-            history_is_exempt: false,
-            scope: &[],
-            occasion: Occasion::Handover,
-        };
+        let (tree, repository) = (Tree::open(&self.layout)?, Repository::new(&self.layout, &self.store));
+        let case = Case::new(self, policy, &tree, &repository, Occasion::Handover);
         let set = ChangeSet { git, ..ChangeSet::default() };
         let mut judged = case.judge(new_id(), &set)?;
         // These are about a branch as a whole, not about the commits that this push adds to it.
