@@ -10,8 +10,10 @@ use cofferdam_gate::{Gate, Occasion};
 use cofferdam_ledger::Context;
 use cofferdam_policy::Policy;
 use cofferdam_stage::git::{Repository, trackable_files};
-use cofferdam_stage::{StageError, Tree};
+use cofferdam_stage::{Folder, StageError, Tree};
+use tempfile::TempDir;
 
+use crate::error::Doing;
 use crate::{Result, Workspace};
 
 /// A verdict, with the change that it is about.
@@ -21,6 +23,12 @@ pub struct Judged {
     pub set: ChangeSet,
     /// What the user should know beside the verdict.
     pub notices: Vec<String>,
+}
+
+/// An empty folder to check revisions out in.
+pub(crate) struct Scratch {
+    pub tree: Tree,
+    _folder: TempDir,
 }
 
 /// Everything that one judgement goes by.
@@ -115,6 +123,19 @@ impl Facts for Case<'_> {
 }
 
 impl Workspace {
+    pub(crate) fn scratch(&self) -> Result<Scratch> {
+        let folder = TempDir::with_prefix_in("scratch-", &self.folder).doing("make a temporary folder")?;
+        let root = Folder::open(folder.path()).doing("open a temporary folder")?;
+        Ok(Scratch { tree: Tree::new(vec![(RepoPath::root(), root)]), _folder: folder })
+    }
+
+    /// What a handover of `changes` would meet. Nothing is recorded.
+    pub(crate) fn verdict_on(&self, policy: &Policy, changes: Vec<Change>, tree: &Tree) -> Result<Verdict> {
+        let repository = &Repository::new(&self.layout, &self.store);
+        let case = Case::new(self, policy, tree, repository, Occasion::Handover);
+        case.judge(String::new(), &ChangeSet { changes, ..ChangeSet::default() })
+    }
+
     pub(crate) fn record(&self, verdict: &Verdict, sandbox: Option<&str>, command: Option<&str>) -> Result<()> {
         self.record_edit(verdict, &self.context(sandbox, command), &[])
     }

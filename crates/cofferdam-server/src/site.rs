@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use cofferdam_engine::review::Context;
 use cofferdam_engine::workbench::Workbench;
 use cofferdam_engine::{EngineError, Parked, Sandbox, Workspace};
 use tokio::sync::Semaphore;
@@ -137,9 +136,4 @@ impl Place {
 
 pub(crate) fn clients_sandboxes(workspace: &Workspace) -> impl Iterator<Item = Sandbox<'_>> {
     workspace.sandboxes().into_iter().filter(|sandbox| sandbox.name().starts_with(PREFIX))
-}
-
-/// Whether this was done through the API, as opposed to by the user or a harness.
-pub(crate) fn is_clients(context: &Context) -> bool {
-    context.session_or_sandbox().is_some_and(|name| name.starts_with(PREFIX))
 }

@@ -30,9 +30,9 @@ const LONGEST_SUMMARY: usize = 2000;
 /// These stand in for the sandbox, which a trial period doesn't switch off.
 const NEVER_ONLY_OBSERVED: [&str; 3] = ["person-only", "hidden-path", "unsandboxed"];
 
-/// One stage of a decision. Those after a block that nobody can lift are not reached.
+/// One phase of a decision. Those after a block that nobody can lift are not reached.
 #[derive(Debug)]
-pub struct Stage {
+pub struct Phase {
     pub name: &'static str,
     pub ruling: Ruling,
 }
@@ -48,7 +48,7 @@ pub struct Decided {
     pub notes: Vec<String>,
     /// The programs that a shell command would run, quoted for a message.
     pub commands: Vec<String>,
-    pub stages: Vec<Stage>,
+    pub phases: Vec<Phase>,
 }
 
 /// One decision in progress.
@@ -63,7 +63,7 @@ struct Hearing<'a> {
     backdrop: OnceCell<Backdrop>,
 }
 
-/// An action, read once for all stages.
+/// An action, read once for all phases.
 struct Subject {
     reading: Reading,
     written: Option<ChangeSet>,
@@ -121,35 +121,35 @@ impl Hearing<'_> {
 
     fn decide(&self, is_meant: bool) -> Result<Decided> {
         let mut subject = self.read(self.proposal.action.clone())?;
-        let mut stages = vec![Stage { name: "permissions", ruling: self.gate.permissions(&subject.reading) }];
-        let is_open = |stages: &[Stage]| !stages.iter().any(|stage| stage.ruling.is_final());
+        let mut phases = vec![Phase { name: "permissions", ruling: self.gate.permissions(&subject.reading) }];
+        let is_open = |phases: &[Phase]| !phases.iter().any(|phase| phase.ruling.is_final());
         let (mut notes, mut standing, mut host_command) = (Vec::new(), Judgement::default(), None);
-        if is_open(&stages) {
-            stages.push(Stage { name: "hooks", ruling: self.run_pre_tool_hooks(&mut subject, &mut notes)? });
+        if is_open(&phases) {
+            phases.push(Phase { name: "hooks", ruling: self.run_pre_tool_hooks(&mut subject, &mut notes)? });
         }
         let Subject { reading, written } = &subject;
-        if is_open(&stages) {
-            stages.push(Stage { name: "auto", ruling: self.gate.auto(reading, self.proposal.prompt.as_deref())? });
+        if is_open(&phases) {
+            phases.push(Phase { name: "auto", ruling: self.gate.auto(reading, self.proposal.prompt.as_deref())? });
         }
-        if is_open(&stages) {
-            stages.extend(self.classify(reading).map(|ruling| Stage { name: "classifier", ruling }));
+        if is_open(&phases) {
+            phases.extend(self.classify(reading).map(|ruling| Phase { name: "classifier", ruling }));
         }
-        if let Some(written) = written.as_ref().filter(|_| is_open(&stages)) {
-            stages.push(Stage { name: "rules", ruling: self.judge_change(written, &mut standing)? });
+        if let Some(written) = written.as_ref().filter(|_| is_open(&phases)) {
+            phases.push(Phase { name: "rules", ruling: self.judge_change(written, &mut standing)? });
         }
-        if is_open(&stages) {
-            stages
-                .extend(self.judge_handovers(reading, &mut standing)?.map(|ruling| Stage { name: "handover", ruling }));
+        if is_open(&phases) {
+            phases
+                .extend(self.judge_handovers(reading, &mut standing)?.map(|ruling| Phase { name: "handover", ruling }));
         }
-        if is_open(&stages) && !self.policy.sandbox.unsandboxed.is_empty() {
+        if is_open(&phases) && !self.policy.sandbox.unsandboxed.is_empty() {
             let mut ruling = Ruling::default();
             host_command = self.gate.unsandboxed(reading, &mut ruling);
-            stages.push(Stage { name: "sandbox", ruling });
+            phases.push(Phase { name: "sandbox", ruling });
         }
         let Judgement { satisfied, still_required, .. } = standing;
-        let mut verdict = Verdict { satisfied, still_required, ..self.verdict(&subject, &stages) };
+        let mut verdict = Verdict { satisfied, still_required, ..self.verdict(&subject, &phases) };
         if is_meant {
-            let is_handover = stages.iter().any(|stage| stage.name == "handover");
+            let is_handover = phases.iter().any(|phase| phase.name == "handover");
             self.put_on_record(&mut verdict, reading.action(), written.as_ref(), is_handover)?;
         }
         let host_command =
@@ -160,12 +160,12 @@ impl Hearing<'_> {
             commands: reading.commands().take(50).collect(),
             verdict,
             notes,
-            stages,
+            phases,
         })
     }
 
-    fn verdict(&self, subject: &Subject, stages: &[Stage]) -> Verdict {
-        let mut findings: Vec<_> = stages.iter().flat_map(|stage| stage.ruling.findings.clone()).collect();
+    fn verdict(&self, subject: &Subject, phases: &[Phase]) -> Verdict {
+        let mut findings: Vec<_> = phases.iter().flat_map(|phase| phase.ruling.findings.clone()).collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
         for finding in findings.iter_mut().filter(|_| self.policy.enforcement == Enforcement::Observe) {
             if !NEVER_ONLY_OBSERVED.contains(&finding.rule.as_str()) {

@@ -3,7 +3,7 @@
 use cofferdam_core::{Change, ChangeSet, Proposal, Proposed, RepoPath};
 use cofferdam_gate::{Gate, Judgement};
 
-use super::{Decided, Stage};
+use super::{Decided, Phase};
 use crate::judge::Case;
 use crate::{Result, Workspace};
 
@@ -61,12 +61,12 @@ impl Workspace {
             let mut readable = Vec::new();
             for path in paths {
                 let subject = hearing.read(read(&path))?;
-                let stages = [
-                    Stage { name: "permissions", ruling: hearing.gate.permissions(&subject.reading) },
-                    Stage { name: "auto", ruling: hearing.gate.auto(&subject.reading, None)? },
+                let phases = [
+                    Phase { name: "permissions", ruling: hearing.gate.permissions(&subject.reading) },
+                    Phase { name: "auto", ruling: hearing.gate.auto(&subject.reading, None)? },
                 ];
-                let is_clear = stages.iter().all(|stage| stage.ruling.findings.is_empty());
-                readable.extend((is_clear || hearing.verdict(&subject, &stages).allows()).then_some(path));
+                let is_clear = phases.iter().all(|stage| stage.ruling.findings.is_empty());
+                readable.extend((is_clear || hearing.verdict(&subject, &phases).allows()).then_some(path));
             }
             Ok(readable)
         })

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::Entry;
 use super::{Session, words};
-use crate::review::{Reviewer, Widening};
+use crate::review::{Asker, Reviewer, Widening};
 use crate::{EngineError, Result};
 
 /// How long the transcript may lag: before a tool, when there will be another chance, and at the end of a turn.
@@ -49,7 +49,7 @@ impl Session {
         // The agent can write in the workspace.
         let is_trusted = |dialog: &Dialog| !dialog.transcript().starts_with(self.workspace.root());
         let Some(dialog) = payload.dialog().filter(is_trusted) else { return Ok(answer) };
-        let answer = match why.as_ref().map(|why| self.workspace.request(&escalation, why)) {
+        let answer = match why.as_ref().map(|why| self.workspace.request(Asker::User, &escalation, why)) {
             None => answer,
             // The command itself will say what is wrong.
             Some(Err(_)) => return Ok(answer),

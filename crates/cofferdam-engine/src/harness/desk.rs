@@ -24,6 +24,7 @@ use super::memory::Memory;
 use super::{Place, Session};
 use crate::confinement::INSIDE_VARIABLE;
 use crate::error::Doing;
+use crate::review::{Asker, WRAPPED_SESSION};
 use crate::{EngineError, Result, Workspace};
 
 /// The hidden subcommand that leads to [`serve_desk`]. Its arguments are the harness and the sandbox's name.
@@ -113,11 +114,11 @@ fn serve_one(caller: &UnixStream, root: &Path, harness: Harness, sandbox: Option
     let workspace = Workspace::open(root)?;
     let event = match errand {
         Errand::Event(event) => event,
-        Errand::Request { id, why } => return Ok(workspace.request(&id, &why)?.id.into()),
+        Errand::Request { id, why } => return Ok(workspace.request(Asker::Wrapped(sandbox), &id, &why)?.id.into()),
     };
     // A task is one session, so that its calls are among its events.
     let task = sandbox.filter(|name| workspace.is_task_sandbox(name));
-    let id = task.map_or_else(|| format!("sandboxed-{}", event.session), str::to_owned);
+    let id = task.map_or_else(|| format!("{WRAPPED_SESSION}{}", event.session), str::to_owned);
     let place = Place::Sandbox(sandbox.map(str::to_owned));
     let memory = Memory::load(&workspace.locations.state, harness, &id)?;
     Ok(json!(Session::new(harness, id, place, workspace, memory).answer(&event)?))

@@ -28,7 +28,7 @@ use cofferdam_policy::Locations;
 pub use cofferdam_sandbox::exit_after;
 pub use desk::{DESK_COMMAND, is_wrapped, request_from_inside, serve_desk};
 pub use install::{Installation, changed_lines};
-pub use transaction::{AgentCommand, Ran};
+pub use transaction::{AgentCommand, Dispatch, Ran};
 pub use words::{after_transaction, findings};
 pub use wrap::Wrapping;
 

@@ -1,16 +1,18 @@
 //! Runs an agent's shell command as a transaction.
 
+use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use cofferdam_harness::shell::{self, ClaudeScript, OwnCommand};
 use cofferdam_sandbox::Bind;
 use cofferdam_stage::Folder;
 
-use super::Session;
+use super::{Session, is_wrapped};
 use crate::decide::OnHost;
 use crate::error::Doing;
 use crate::run::Furnishings;
@@ -23,6 +25,35 @@ pub enum AgentCommand<'a> {
     Plain(&'a str),
     /// With the set-up and book-keeping that Claude Code puts around it.
     Claude(&'a ClaudeScript<'a>),
+}
+
+/// What becomes of a script that Claude Code hands to its shell prefix.
+pub enum Dispatch<'a> {
+    /// The agent's command, with its session.
+    Transaction(ClaudeScript<'a>, String),
+    /// Cofferdam's own hook. Answering it in this process saves two others on every tool call.
+    Hook,
+    /// To be run as it is, with no sandbox of its own.
+    Plain(Command),
+}
+
+impl<'a> Dispatch<'a> {
+    pub fn of(text: &'a str) -> Self {
+        let script = ClaudeScript::new(text);
+        let (program, text) = if is_wrapped() {
+            // All of Claude Code is in a sandbox already.
+            (shell::users_shell(), text.to_owned())
+        } else if !script.is_the_harnesss_own() {
+            return Self::Transaction(script, env::var("CLAUDE_CODE_SESSION_ID").unwrap_or_default());
+        } else if shell::is_hook_of_prefix(text) {
+            return Self::Hook;
+        } else {
+            ("/bin/sh".into(), shell::behind_own_prefix(text.to_owned()))
+        };
+        let mut command = Command::new(program);
+        command.arg("-c").arg(text);
+        Self::Plain(command)
+    }
 }
 
 pub enum Ran {

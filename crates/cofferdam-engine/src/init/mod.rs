@@ -29,7 +29,7 @@ const MOST_PACKAGES_NAMED: usize = 12;
 
 /// A policy that has not been written yet.
 #[derive(Debug, Serialize)]
-pub struct Proposal {
+pub struct DraftPolicy {
     /// The content of `cofferdam.toml`.
     pub policy: String,
     pub rules: Vec<String>,
@@ -39,7 +39,7 @@ pub struct Proposal {
 }
 
 impl Workspace {
-    pub fn propose_policy(&self) -> Result<Proposal> {
+    pub fn propose_policy(&self) -> Result<DraftPolicy> {
         let code = Codebase::read(self)?;
         let mut imported = Imported::default();
         import_linter::import(&code, &mut imported)?;
@@ -60,7 +60,7 @@ impl Workspace {
             policy.extend(refused.iter().map(|refusal| comment(&format!("Not imported: {refusal}"))));
         }
         self.load_policy(ProjectPolicy::Given(Some(policy.clone().into_bytes())))?;
-        Ok(Proposal {
+        Ok(DraftPolicy {
             policy,
             rules: drafts.into_iter().map(|draft| draft.id).collect(),
             packages,
@@ -73,7 +73,7 @@ impl Workspace {
     }
 
     /// Never replaces a policy that is there.
-    pub fn write_policy(&self, proposal: &Proposal) -> Result<()> {
+    pub fn write_policy(&self, proposal: &DraftPolicy) -> Result<()> {
         let written = File::create_new(self.policy_file()).and_then(|mut it| it.write_all(proposal.policy.as_bytes()));
         written.doing("write cofferdam.toml")
     }

@@ -5,6 +5,7 @@
 
 mod actions;
 mod approval;
+mod asker;
 mod dossier;
 mod exhibit;
 mod notes;
@@ -17,6 +18,8 @@ pub use cofferdam_ledger::{Answer, Context, Escalation, Grant, Place, Ruling, St
 pub(crate) use self::actions::Sight;
 pub(crate) use self::approval::Approval;
 pub use self::approval::{Approved, Widening};
+pub use self::asker::Asker;
+pub(crate) use self::asker::WRAPPED_SESSION;
 pub use self::dossier::Dossier;
 use crate::{EngineError, Result, Staging, Workspace};
 
@@ -66,12 +69,12 @@ impl Workspace {
     }
 
     /// The agent's side: asks a person for an exception.
-    pub fn request(&self, id: &str, why: &str) -> Result<Escalation> {
+    pub fn request(&self, asker: Asker<'_>, id: &str, why: &str) -> Result<Escalation> {
         let why = remark(why);
         if why.is_empty() {
             return Err(EngineError::Refused("a request needs a reason that a person can decide on".to_owned()));
         }
-        let escalation = still_open(self.escalation(id)?)?;
+        let escalation = still_open(self.escalation_for(asker, id)?)?;
         if let Some(firm) = escalation.verdict.objections().find(|finding| finding.firm) {
             return Err(EngineError::Refused(format!("no approval can lift `{}`. {}", firm.rule, firm.instead)));
         }

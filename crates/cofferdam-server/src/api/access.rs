@@ -7,12 +7,12 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use cofferdam_engine::review::Context;
+use cofferdam_engine::review::{Asker, Context};
 use serde::Deserialize;
 
 use super::Problem;
 use crate::App;
-use crate::site::{Place, Site, is_clients};
+use crate::site::{PREFIX, Place, Site};
 
 #[derive(Clone)]
 pub(crate) struct Caller {
@@ -30,7 +30,11 @@ struct Choice {
 
 impl Caller {
     pub fn may_see(&self, context: &Context) -> bool {
-        self.is_reviewer || is_clients(context)
+        self.asker().may_see(context)
+    }
+
+    pub fn asker(&self) -> Asker<'static> {
+        if self.is_reviewer { Asker::User } else { Asker::Prefixed(PREFIX) }
     }
 }
 

@@ -3,9 +3,9 @@
 use axum::Json;
 use axum::extract::{Path, Query};
 use cofferdam_core::Verdict;
+use cofferdam_engine::EngineError;
 use cofferdam_engine::review::{self, Answer, Approved, Reviewer, Widening};
 use cofferdam_engine::traces::timestamp;
-use cofferdam_engine::{EngineError, Workspace};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -83,12 +83,6 @@ impl From<review::Escalation> for Escalation {
     }
 }
 
-/// To an agent, those of others don't exist.
-fn visible(workspace: &Workspace, caller: &Caller, id: &str) -> Result<review::Escalation, EngineError> {
-    let found = Some(workspace.escalation(id)?).filter(|escalation| caller.may_see(&escalation.context));
-    found.ok_or_else(|| EngineError::NoSuchEscalation(id.to_owned()))
-}
-
 fn reviewer(remark: Option<Json<Remark>>) -> Reviewer {
     Reviewer::local(remark.and_then(|Json(remark)| remark.note))
 }
@@ -108,7 +102,7 @@ pub(super) async fn list_escalations(caller: Caller, Query(paging): Query<Paging
 pub(super) async fn get_escalation(caller: Caller, Path(id): Path<String>) -> Reply<Escalation> {
     let site = caller.site.clone();
     let shown = site.with_workspace(move |workspace| -> Result<Escalation, EngineError> {
-        let escalation = visible(workspace, &caller, &id)?;
+        let escalation = workspace.escalation_for(caller.asker(), &id)?;
         if !caller.is_reviewer {
             return Ok(escalation.into());
         }
@@ -122,7 +116,7 @@ pub(super) async fn get_escalation(caller: Caller, Path(id): Path<String>) -> Re
 #[utoipa::path(post, path = "/v1/escalations/{id}/request", request_body = Reason, responses((status = 200, description = "It waits", body = Escalation)))]
 pub(super) async fn request(caller: Caller, Path(id): Path<String>, Json(reason): Json<Reason>) -> Reply<Escalation> {
     let site = caller.site.clone();
-    let asked = site.with_workspace(move |it| visible(it, &caller, &id).and_then(|_| it.request(&id, &reason.why)));
+    let asked = site.with_workspace(move |it| it.request(caller.asker(), &id, &reason.why));
     Ok(Json(asked.await?.into()))
 }
 

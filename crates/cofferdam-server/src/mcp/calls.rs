@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use cofferdam_core::{Decision, Verdict};
+use cofferdam_engine::review::Asker;
 use cofferdam_engine::workbench::{
     Diff, Excerpt, Handover, Listing, Matches, Outcome, Page, Replacement, Span, Written,
 };
-use cofferdam_engine::{EngineError, Workspace, redact};
+use cofferdam_engine::{Workspace, redact};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::json;
@@ -121,10 +122,7 @@ impl Tools {
 
     async fn request(&self, Request { id, why }: Request) -> Result<Answer> {
         let sandbox = self.place.sandbox.clone();
-        let request = move |workspace: &Workspace| match workspace.escalation(&id)?.context.session_or_sandbox() {
-            Some(owner) if owner == sandbox => workspace.request(&id, &why),
-            _ => Err(EngineError::NoSuchEscalation(id)),
-        };
+        let request = move |workspace: &Workspace| workspace.request(Asker::Sandbox(&sandbox), &id, &why);
         let id = self.place.site.with_workspace(request).await?.id;
         let text = format!(
             "{id} now waits for a person. Tell the user (`cofferdam approve {id}`), and carry on with other work."

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cofferdam_core::{count, printable};
-use cofferdam_engine::review::{Approved, Dossier, Escalation, Place, Reviewer, State, Widening};
+use cofferdam_engine::review::{Approved, Asker, Dossier, Escalation, Place, Reviewer, State, Widening};
 use cofferdam_engine::{EngineError, Workspace, harness};
 use serde_json::json;
 
@@ -175,7 +175,7 @@ pub fn request(args: &RequestArgs) -> Result<u8> {
     let escalation = if harness::is_wrapped() {
         json!({ "id": harness::request_from_inside(&args.id, &args.why)?, "state": State::Waiting })
     } else {
-        serde_json::to_value(workspace()?.request(&args.id, &args.why)?)?
+        serde_json::to_value(workspace()?.request(Asker::User, &args.id, &args.why)?)?
     };
     if args.format.json {
         output::json(&escalation)?;

@@ -8,8 +8,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
-use cofferdam_engine::harness::shell::{self, ClaudeScript, PREFIX_VARIABLE};
-use cofferdam_engine::harness::{self, AgentCommand, Harness, Ran, Session};
+use cofferdam_engine::harness::shell::PREFIX_VARIABLE;
+use cofferdam_engine::harness::{self, AgentCommand, Dispatch, Harness, Ran, Session};
 
 use super::{hook, run};
 use crate::args::Cli;
@@ -38,21 +38,16 @@ pub fn claude_codes_script() -> Option<String> {
 }
 
 pub fn run_for_claude_code(text: &str) -> Result<u8> {
-    let script = ClaudeScript::new(text);
-    if harness::is_wrapped() {
-        // All of Claude Code is in a sandbox already.
-        return replace_process(Command::new(shell::users_shell()).args(["-c", text]));
-    } else if !script.is_the_harnesss_own() {
-        let session = env::var("CLAUDE_CODE_SESSION_ID").unwrap_or_default();
-        return transact(Harness::ClaudeCode, &session, &AgentCommand::Claude(&script));
-    } else if shell::is_hook_of_prefix(text) {
-        // This saves two processes on every tool call.
-        return hook::run(Harness::ClaudeCode).or_else(|error| {
+    match Dispatch::of(text) {
+        Dispatch::Transaction(script, session) => {
+            transact(Harness::ClaudeCode, &session, &AgentCommand::Claude(&script))
+        }
+        Dispatch::Hook => hook::run(Harness::ClaudeCode).or_else(|error| {
             output::error(&error);
             Ok(crate::status::ERROR)
-        });
+        }),
+        Dispatch::Plain(mut command) => replace_process(&mut command),
     }
-    replace_process(Command::new("/bin/sh").arg("-c").arg(shell::behind_own_prefix(text.to_owned())))
 }
 
 fn transact(harness: Harness, session: &str, command: &AgentCommand<'_>) -> Result<u8> {

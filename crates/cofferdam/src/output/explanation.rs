@@ -1,14 +1,14 @@
-//! How a verdict on an action came about, stage by stage.
+//! How a verdict on an action came about, phase by phase.
 
 use cofferdam_core::{Decision, Proposed, printable};
-use cofferdam_engine::{Decided, Stage};
+use cofferdam_engine::{Decided, Phase};
 
 use super::{BOLD, GREEN, RED, YELLOW, diagnostic};
 
 pub fn of(decided: &Decided) -> String {
     let mut text = rows("runs", &decided.commands);
-    for stage in &decided.stages {
-        text += &rows(stage.name, &steps(stage));
+    for phase in &decided.phases {
+        text += &rows(phase.name, &steps(phase));
     }
     if let Some(Proposed::Shell { .. }) = &decided.rewritten {
         text += &rows("rewritten", std::slice::from_ref(&decided.verdict.action.summary));
@@ -22,12 +22,12 @@ pub fn of(decided: &Decided) -> String {
     format!("{text}\n{}{style}{word}{style:#} ({})\n", diagnostic::findings(&decided.verdict), decided.verdict.id)
 }
 
-fn steps(stage: &Stage) -> Vec<String> {
-    let lines = stage.ruling.steps.iter().map(|step| {
+fn steps(phase: &Phase) -> Vec<String> {
+    let lines = phase.ruling.steps.iter().map(|step| {
         let source = step.scope.map_or("built-in".to_owned(), |scope| scope.to_string());
         format!("{} ({source}): {}", step.entry, step.outcome)
     });
-    lines.chain(stage.ruling.steps.is_empty().then(|| "nothing applies".to_owned())).collect()
+    lines.chain(phase.ruling.steps.is_empty().then(|| "nothing applies".to_owned())).collect()
 }
 
 fn rows(title: &str, lines: &[String]) -> String {

@@ -224,3 +224,16 @@ fn a_file_tools_edit_is_reviewed_and_blamed_with_its_session_and_prompt() {
     shop.write(CI, "on: push\n");
     shop.cofferdam(&["blame", &format!("{CI}:1")]).says("Set up CI").says("a file tool");
 }
+
+#[test]
+fn a_wrapped_harness_asks_only_about_its_own_work() {
+    let shop = Shop::new();
+    let others = shop.propose(json!({"kind": "write", "path": CI, "content": "on: fork\n", "session": "one"}));
+    let others = others.ends_with(3).json()["id"].as_str().unwrap().to_owned();
+    shop.stage(&edit_ci("push")).ok();
+    let own = shop.refused(&["check"]);
+    shop.write("../bin/claude", "#!/bin/sh\nexec /run/cofferdam-desk/cofferdam request $1 --why please\n");
+    shop.host("chmod +x ~/bin/claude");
+    shop.cofferdam(&["run", "--", "claude", &others]).ends_with(2).says("nothing was refused under");
+    shop.cofferdam(&["run", "--", "claude", &own]).ok();
+}

@@ -2,16 +2,13 @@
 
 use std::path::Path;
 
-use cofferdam_core::{Change, ChangeSet, Decision, Finding, RepoPath, Verdict, printable};
-use cofferdam_gate::{Gate, Occasion};
+use cofferdam_core::{Change, Decision, Finding, printable};
+use cofferdam_gate::Gate;
 use cofferdam_policy::{Enforcement, Example, Policy, Rule};
-use cofferdam_stage::git::{Repository, Revisions, has_trackable_file};
-use cofferdam_stage::{Folder, Tree};
+use cofferdam_stage::Tree;
+use cofferdam_stage::git::{Revisions, has_trackable_file};
 use serde::Serialize;
-use tempfile::TempDir;
 
-use crate::error::Doing;
-use crate::judge::Case;
 use crate::{EngineError, Result, Workspace};
 
 /// One rule, told to whoever is about to edit a file.
@@ -41,12 +38,6 @@ pub struct Replayed {
     pub commit: String,
     pub subject: String,
     pub findings: Vec<Finding>,
-}
-
-/// An empty folder to check revisions out in.
-pub(crate) struct Scratch {
-    pub tree: Tree,
-    _folder: TempDir,
 }
 
 impl From<&Rule> for Guidance {
@@ -117,19 +108,6 @@ impl Workspace {
             Ok(Replayed { commit: commit.id, subject: cofferdam_gate::redact(&commit.subject).into_owned(), findings })
         };
         revisions.commits(old, new)?.map(replay).collect()
-    }
-
-    pub(crate) fn scratch(&self) -> Result<Scratch> {
-        let folder = TempDir::with_prefix_in("scratch-", &self.folder).doing("make a temporary folder")?;
-        let root = Folder::open(folder.path()).doing("open a temporary folder")?;
-        Ok(Scratch { tree: Tree::new(vec![(RepoPath::root(), root)]), _folder: folder })
-    }
-
-    /// What a handover of `changes` would meet. Nothing is recorded.
-    pub(crate) fn verdict_on(&self, policy: &Policy, changes: Vec<Change>, tree: &Tree) -> Result<Verdict> {
-        let repository = &Repository::new(&self.layout, &self.store);
-        let case = Case::new(self, policy, tree, repository, Occasion::Handover);
-        case.judge(String::new(), &ChangeSet { changes, ..ChangeSet::default() })
     }
 
     fn changes_of(&self, example: &Example) -> Result<Vec<Change>> {
