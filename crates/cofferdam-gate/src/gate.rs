@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use cofferdam_core::{Change, ChangeSet, Commit, Decision, Facts, Finding, RepoPath, Trial};
-use cofferdam_policy::{Enforcement, GitPolicy, Policy, Rule, Scope};
+use cofferdam_policy::{BUILT_IN_RULES, Enforcement, GitPolicy, Policy, Rule, Scope};
 
 use crate::commits::Outcome;
 use crate::diff::Diff;
@@ -10,9 +10,7 @@ use crate::kinds::PolicyRule;
 use crate::report::Report;
 use crate::rules::protected_paths::{self, Protected};
 use crate::rules::scope::{self, Links};
-use crate::rules::{
-    BUILT_IN, CONTENT_RULES, git_config, mass_deletion, merge_conflict, secrets, test_integrity, truncation,
-};
+use crate::rules::{CONTENT_RULES, git_config, mass_deletion, merge_conflict, secrets, test_integrity, truncation};
 use crate::subject::Subject;
 use crate::{GateError, Globs, Judgement};
 
@@ -92,7 +90,7 @@ impl<'p> Gate<'p> {
         session.as_a_whole(&outcome, occasion)?;
 
         let own = self.rules.iter().filter(|entry| !has_nothing_to_run(entry, set, facts)).map(PolicyRule::id);
-        let mut judgement = session.report.finish(BUILT_IN.into_iter().chain([merge_conflict::ID]).chain(own));
+        let mut judgement = session.report.finish(built_in().into_iter().chain([merge_conflict::ID]).chain(own));
         if self.enforcement == Enforcement::Observe {
             for finding in judgement.findings.iter_mut().filter(|finding| finding.rule != merge_conflict::ID) {
                 finding.decision = Decision::Observe;
@@ -119,9 +117,13 @@ fn has_nothing_to_run(entry: &PolicyRule<'_>, set: &ChangeSet, facts: &dyn Facts
     }
 }
 
+fn built_in() -> [&'static str; BUILT_IN_RULES.len()] {
+    BUILT_IN_RULES.map(|(id, _)| id)
+}
+
 fn compile(rule: &Rule) -> Result<PolicyRule<'_>> {
-    if rule.kind.is_none() && !BUILT_IN.contains(&rule.id.as_str()) {
-        let nearest = BUILT_IN.into_iter().min_by_key(|id| strsim::levenshtein(id, &rule.id)).unwrap_or_default();
+    if rule.kind.is_none() && !built_in().contains(&rule.id.as_str()) {
+        let nearest = built_in().into_iter().min_by_key(|id| strsim::levenshtein(id, &rule.id)).unwrap_or_default();
         return Err(GateError::UnknownRule { id: rule.id.clone(), nearest });
     }
     PolicyRule::new(rule)

@@ -13,6 +13,17 @@ pub enum Harness {
     Gemini,
 }
 
+/// How a harness's shell commands become transactions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shell {
+    /// It starts cofferdam in place of its shell.
+    Prefixed,
+    /// The hook rewrites each command into a call of cofferdam.
+    Rewritten,
+    /// They don't: its commands are judged by their text, and run on the host.
+    Kept,
+}
+
 impl Harness {
     pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::Openhands, Self::Gemini];
 
@@ -28,12 +39,34 @@ impl Harness {
 
     /// The program that starts it.
     pub fn program(self) -> &'static str {
-        if self == Self::ClaudeCode { "claude" } else { self.name() }
+        match self {
+            Self::ClaudeCode => "claude",
+            Self::Codex | Self::Openhands | Self::Gemini => self.name(),
+        }
     }
 
-    /// Whether its shell commands can be made transactions.
-    pub fn hands_over_its_shell(self) -> bool {
-        self != Self::Openhands
+    /// What a person types to start it.
+    pub fn start_command(self) -> &'static str {
+        match self {
+            Self::Openhands => "python SCRIPT.py",
+            Self::ClaudeCode | Self::Codex | Self::Gemini => self.program(),
+        }
+    }
+
+    pub fn shell(self) -> Shell {
+        match self {
+            Self::ClaudeCode => Shell::Prefixed,
+            Self::Codex | Self::Gemini => Shell::Rewritten,
+            Self::Openhands => Shell::Kept,
+        }
+    }
+
+    /// Whether its model gets to read what a hook says after a tool.
+    pub fn hears_notes_after_tools(self) -> bool {
+        match self {
+            Self::ClaudeCode | Self::Codex | Self::Gemini => true,
+            Self::Openhands => false,
+        }
     }
 
     /// The name of its folder, in a home folder or a project.

@@ -21,6 +21,6 @@ pub use dialog::Dialog;
 pub use dry_start::DryStart;
 pub use error::{HarnessError, Result};
 pub use event::{Answer, Call, Event, FileChange, Moment};
-pub use harness::Harness;
+pub use harness::{Harness, Shell};
 pub use payload::Payload;
 pub use profile::{ModelService, claude_state_accepting};

@@ -11,7 +11,7 @@ impl Payload {
         Some(match (answer, self.harness) {
             (Answer::Silence, _) => return None,
             (Answer::Note(note), Openhands) => json!({ "additionalContext": note }),
-            (Answer::Note(note), _) => self.specific(json!({ "additionalContext": note })),
+            (Answer::Note(note), ClaudeCode | Codex | Gemini) => self.specific(json!({ "additionalContext": note })),
             (Answer::Ask { question, command, .. }, ClaudeCode) if !self.is_unattended() => {
                 let mut reply = json!({ "permissionDecision": "ask", "permissionDecisionReason": question });
                 if let Some(command) = command {
@@ -24,7 +24,9 @@ impl Payload {
             }
             (Answer::Deny(reason) | Answer::Ask { denial: reason, .. }, Openhands | Gemini)
             | (Answer::KeepWorking(reason), Openhands) => json!({ "decision": "deny", "reason": reason }),
-            (Answer::KeepWorking(reason), _) => json!({ "decision": "block", "reason": reason }),
+            (Answer::KeepWorking(reason), ClaudeCode | Codex | Gemini) => {
+                json!({ "decision": "block", "reason": reason })
+            }
             // An `allow` would skip the user's own prompt here. Codex takes no rewrite without one, and skips nothing.
             (Answer::Rewrite(command), ClaudeCode) => {
                 self.specific(json!({ "updatedInput": self.input_with(command) }))

@@ -26,6 +26,7 @@ pub use self::snapshot::Content;
 use self::snapshot::Snapshot;
 
 const TSCONFIG_KEYS: [&str; 2] = ["\"compilerOptions\"", "\"extends\""];
+use crate::Language;
 
 /// The languages that import in one way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,13 +42,19 @@ impl Family {
     pub const ALL: [Self; 4] = [Self::Go, Self::JavaScript, Self::Python, Self::Rust];
 
     pub fn of(path: &str) -> Option<Self> {
-        Some(match path.rsplit_once('.')?.1 {
-            "go" => Self::Go,
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => Self::JavaScript,
-            "py" | "pyi" | "pyw" => Self::Python,
-            "rs" => Self::Rust,
-            _ => return None,
-        })
+        use Language::{
+            Go, Java, JavaScript, Json, Json5, Jsonc, Python, Rust, Toml, Tsx, TypeScript, TypeScriptDeclarations, Yaml,
+        };
+        if path.ends_with(".vue") || path.ends_with(".svelte") {
+            return Some(Self::JavaScript);
+        }
+        match Language::of(path)? {
+            Go => Some(Self::Go),
+            JavaScript | Tsx | TypeScript | TypeScriptDeclarations => Some(Self::JavaScript),
+            Python => Some(Self::Python),
+            Rust => Some(Self::Rust),
+            Java | Json | Jsonc | Json5 | Toml | Yaml => None,
+        }
     }
 
     /// Whether a graph may need the content of the file at `path`, and not just its name.

@@ -2,7 +2,7 @@
 
 use cofferdam_core::{ChangeSet, Verdict};
 use cofferdam_gate::Occasion;
-use cofferdam_harness::{Answer, Call, Event, Harness, Moment};
+use cofferdam_harness::{Answer, Call, Event, Moment};
 use cofferdam_stage::Tree;
 use cofferdam_stage::git::Repository;
 use serde_json::Value;
@@ -29,7 +29,7 @@ impl Session {
             (Answer::Deny(said), _) => (Answer::Deny, Some(said)),
             (Answer::KeepWorking(said), _) => (Answer::KeepWorking, Some(said)),
             (Answer::Silence, Moment::Stop) => (Answer::KeepWorking, None),
-            (_, Moment::After { .. }) if self.harness == Harness::Openhands => return answer,
+            (_, Moment::After { .. }) if !self.harness.hears_notes_after_tools() => return answer,
             (Answer::Note(said), Moment::After { .. }) => (Answer::Note, Some(said)),
             (Answer::Silence, Moment::After { .. } | Moment::Prompt(_)) => (Answer::Note, None),
             _ => return answer,

@@ -6,7 +6,7 @@ use cofferdam_core::{Decision, Proposal, Proposed};
 use cofferdam_harness::own_rules::{self, Question, Ruling};
 use cofferdam_harness::settings::{Scope, Site};
 use cofferdam_harness::shell::{self, OwnCommand};
-use cofferdam_harness::{Answer, Call, Event, FileChange, Harness, Moment, Payload};
+use cofferdam_harness::{Answer, Call, Event, FileChange, Moment, Payload, Shell};
 use cofferdam_policy::Enforcement;
 use cofferdam_stage::Tree;
 
@@ -121,7 +121,7 @@ impl Session {
             .ok()
     }
 
-    /// Codex and Gemini CLI hand a command over only if it is rewritten into a call of cofferdam.
+    /// Some harnesses hand a command over only if it is rewritten into a call of cofferdam.
     pub(super) fn wrap_command(
         &self,
         answer: Answer,
@@ -130,13 +130,12 @@ impl Session {
         program: &str,
     ) -> Result<Answer> {
         let command = match (&answer, &event.moment) {
-            _ if !matches!(self.harness, Harness::Codex | Harness::Gemini) => return Ok(answer),
+            _ if self.harness.shell() != Shell::Rewritten => return Ok(answer),
             (Answer::Rewrite(command), _)
             | (Answer::Silence | Answer::Note(_), Moment::Before(Call::Shell(command))) => command,
             _ => return Ok(answer),
         };
-        let is_strict = |transcript: &_| own_rules::confines_more_than_a_transaction(transcript);
-        if self.harness == Harness::Codex && payload.transcript().is_some_and(is_strict) {
+        if own_rules::confines_more_than_a_transaction(payload) {
             return Ok(answer);
         }
         let wrapper = match self.own_ruling(self.what_runs(command), &event.cwd)? {

@@ -6,10 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use cofferdam_harness::Harness;
-use cofferdam_harness::own_rules::{self, Question, Ruling};
 use cofferdam_harness::settings::{Installed, Scope, Site};
 use cofferdam_stage::remove_tree;
-use serde_json::json;
 
 use super::memory;
 use super::roll_call::{self, RollCall};
@@ -53,13 +51,7 @@ impl Workspace {
             Scope::Managed => format!("sudo cofferdam install {name} --managed"),
         };
         if let Some((file, setting)) = site.switched_off()? {
-            let fix = match harness {
-                Harness::ClaudeCode | Harness::Codex => {
-                    format!("remove that, or `sudo cofferdam install {name} --managed`")
-                }
-                Harness::Openhands => format!("cofferdam install {name} --project"),
-                Harness::Gemini => "remove that".to_owned(),
-            };
+            let fix = site.how_to_switch_on();
             return Ok(Check::problem(
                 name,
                 Health::Failed,
@@ -109,10 +101,10 @@ impl Workspace {
             }
         };
         let proof = format!("The hook refused a test call, and {heard}. {started}");
-        Ok(match self.why_decide_only(site)? {
+        Ok(match site.why_decide_only()? {
             None => Check::ok(name, format!("transactions. {proof}")),
             Some(reason) => {
-                let program = if harness == Harness::Openhands { "python SCRIPT.py" } else { harness.program() };
+                let program = harness.start_command();
                 let fix = format!("to stage what commands write, start it with `cofferdam run -- {program}`");
                 Check::problem(name, Health::Warning, format!("decide-only: {reason}. {proof}"), fix)
             }
@@ -120,30 +112,14 @@ impl Workspace {
     }
 
     pub fn has_transactions(&self, harness: Harness) -> bool {
-        self.why_decide_only(self.site(harness, Scope::User)).is_ok_and(|reason| reason.is_none())
-    }
-
-    fn why_decide_only(&self, site: Site<'_>) -> Result<Option<String>> {
-        let question = Question { home: site.home, workspace: site.workspace, command: "", parts: &Vec::new };
-        Ok(match (site.harness, own_rules::ruling(site.harness, &question)?) {
-            (Harness::Openhands, _) => {
-                Some("OpenHands cannot hand over its shell, so what commands write is not judged".to_owned())
-            }
-            (Harness::ClaudeCode, _) => {
-                site.shell_taken_by()?.map(|file| format!("{} sets another shell prefix", file.display()))
-            }
-            (_, Ruling::LeaveAlone(reason)) => Some(reason),
-            _ => None,
-        })
+        self.site(harness, Scope::User).why_decide_only().is_ok_and(|reason| reason.is_none())
     }
 }
 
 /// Calls the hook as the harness would, with a command that no agent may run. Returns what it said, unless it refused.
 fn probe(harness: Harness, hook: &str) -> Result<Option<String>> {
     let (_scratch, folder) = scratch_repository()?;
-    let event = if harness == Harness::Gemini { "BeforeTool" } else { "PreToolUse" };
-    let input = json!({ "command": "cofferdam trust" });
-    let payload = json!({ "hook_event_name": event, "cwd": folder, "tool_name": "Bash", "tool_input": input });
+    let payload = harness.payload_before("cofferdam trust", &folder);
     let call = || -> io::Result<_> {
         let mut shell = Command::new("/bin/sh");
         shell

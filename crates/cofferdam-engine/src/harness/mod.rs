@@ -21,9 +21,9 @@ mod wrap;
 
 use std::path::{Path, PathBuf};
 
-use cofferdam_harness::Moment;
 pub use cofferdam_harness::settings::{FileEdit, Scope};
 pub use cofferdam_harness::{Answer, Harness, Payload, shell};
+use cofferdam_harness::{Moment, Shell};
 use cofferdam_policy::Locations;
 pub use cofferdam_sandbox::exit_after;
 pub use desk::{DESK_COMMAND, is_wrapped, request_from_inside, serve_desk};
@@ -104,7 +104,7 @@ impl Session {
     }
 
     fn has_transactions(&self) -> bool {
-        self.place == Place::Host && self.harness.hands_over_its_shell()
+        self.place == Place::Host && self.harness.shell() != Shell::Kept
     }
 }
 

@@ -19,18 +19,6 @@ use cofferdam_core::Finding;
 use crate::error::Result;
 use crate::subject::Subject;
 
-/// The built-ins that a policy can tune.
-pub(crate) const BUILT_IN: [&str; 8] = [
-    syntax::ID,
-    conflict_markers::ID,
-    truncation::ID,
-    secrets::ID,
-    license_header::ID,
-    scope::ID,
-    protected_paths::ID,
-    test_integrity::ID,
-];
-
 type Check = fn(&Subject<'_>) -> Result<Vec<Finding>>;
 
 /// The rules about what a file holds, but for `secrets`. One that names a cause comes before `syntax`, the symptom.

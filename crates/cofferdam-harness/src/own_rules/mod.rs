@@ -7,8 +7,7 @@ mod gemini;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use self::codex::confines_more_than_a_transaction;
-use crate::{Harness, Result};
+use crate::{Harness, Payload, Result};
 
 /// Ordered from the mildest to the strictest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +33,14 @@ pub fn ruling(harness: Harness, question: &Question<'_>) -> Result<Ruling> {
         Harness::Codex => codex::ruling(question),
         Harness::Gemini => gemini::ruling(question),
         Harness::ClaudeCode | Harness::Openhands => Ok(Ruling::NoObjection),
+    }
+}
+
+/// Whether the session's own sandbox is the stricter one, so that its commands must stay in it.
+pub fn confines_more_than_a_transaction(payload: &Payload) -> bool {
+    match payload.harness {
+        Harness::Codex => payload.transcript().is_some_and(codex::confines_more_than_a_transaction),
+        Harness::ClaudeCode | Harness::Openhands | Harness::Gemini => false,
     }
 }
 

@@ -27,9 +27,20 @@ pub(super) fn events(harness: Harness) -> &'static [&'static str] {
     }
 }
 
+impl Harness {
+    /// What it would give its hook before running `command` in `folder`.
+    pub fn payload_before(self, command: &str, folder: &Path) -> Value {
+        let (event, input) = (events(self)[0], json!({ "command": command }));
+        json!({ "hook_event_name": event, "cwd": folder, "tool_name": "Bash", "tool_input": input })
+    }
+}
+
 /// Hooks fail open, so the one before a tool is made to fail closed in whichever way the harness offers.
 pub(super) fn handler(harness: Harness, event: &str, program: &str) -> Value {
-    let timeout = TIMEOUT_SECONDS * if harness == Harness::Gemini { 1000 } else { 1 };
+    let timeout = match harness {
+        Harness::ClaudeCode | Harness::Codex | Harness::Openhands => TIMEOUT_SECONDS,
+        Harness::Gemini => TIMEOUT_SECONDS * 1000,
+    };
     let command = hook_command(harness, program);
     let mut handler = json!({ "type": "command", "command": command, "timeout": timeout });
     match harness {

@@ -88,13 +88,16 @@ impl Site<'_> {
             (Harness::Codex, _) => Some(self.hooks_file().with_file_name("rules/cofferdam.rules")),
             // Gemini CLI reads no project's policies, and one in /etc would switch off `--admin-policy`.
             (Harness::Gemini, Scope::User) => Some(self.hooks_file().with_file_name("policies/cofferdam.toml")),
-            _ => None,
+            (Harness::ClaudeCode | Harness::Openhands | Harness::Gemini, _) => None,
         }
     }
 }
 
 pub(crate) fn hooks_file(harness: Harness, scope: Scope, home: &Path, workspace: &Path) -> PathBuf {
-    let name = if matches!(harness, Harness::ClaudeCode | Harness::Gemini) { "settings.json" } else { "hooks.json" };
+    let name = match harness {
+        Harness::ClaudeCode | Harness::Gemini => "settings.json",
+        Harness::Codex | Harness::Openhands => "hooks.json",
+    };
     match (scope, harness) {
         (Scope::Managed, Harness::ClaudeCode) => "/etc/claude-code/managed-settings.json".into(),
         (Scope::Managed, Harness::Codex) => CODEX_REQUIREMENTS.into(),
