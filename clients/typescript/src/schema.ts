@@ -570,6 +570,92 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/tasks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the tasks */
+        get: operations["list_tasks"];
+        put?: never;
+        /** Queue a task, for a worker to take. Needs the reviewer's token, as all about tasks does */
+        post: operations["create_task"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tasks/{task}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show a task */
+        get: operations["get_task"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tasks/{task}/artefacts/{artefact}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read one of its artefacts */
+        get: operations["get_artefact"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tasks/{task}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End a task and remove its sandbox. One that has ended stays as it is */
+        post: operations["cancel_task"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tasks/{task}/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Stream its events until it has ended. To resume, give the last `seq` as `after` */
+        get: operations["follow_task"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/workspaces": {
         parameters: {
             query?: never;
@@ -609,6 +695,9 @@ export interface components {
         Approval: components["schemas"]["Verdict"] & {
             escalation: components["schemas"]["Escalation"];
             notes: string[];
+        };
+        Artefact: {
+            text: string;
         };
         ChangedFile: {
             ignored: boolean;
@@ -727,6 +816,14 @@ export interface components {
              */
             ttl_seconds: number;
         };
+        Failure: {
+            domain: components["schemas"]["FailureDomain"];
+            is_transient: boolean;
+            /** @description Without secrets. */
+            message: string;
+        };
+        /** @enum {string} */
+        FailureDomain: "scheduler" | "worker" | "provider" | "agent";
         /** @description One objection of one rule. No field holds a secret. */
         Finding: {
             approved_by?: string | null;
@@ -832,6 +929,28 @@ export interface components {
              * @description Its processes are ended after this long. What it staged is kept.
              */
             ttl_seconds?: number | null;
+        };
+        NewTask: {
+            /** @description `claude-code` (the default), `codex`, `openhands` or `gemini`. */
+            agent?: string | null;
+            /** @description In place of `agent`: a shell command, which gets the prompt on standard input. */
+            agent_command?: string | null;
+            /** Format: int32 */
+            attempts?: number | null;
+            /** @description The revision to start from, or the branch that a pull request is for. */
+            base?: string | null;
+            /** @description Those of the policy that the task gets. */
+            credentials?: string[];
+            provider?: components["schemas"]["Provider"] | null;
+            /** @description A remote, such as `origin`, to push to and open a pull request on. */
+            pull_request?: string | null;
+            /** @description The bug report, up to 256 KiB. */
+            report: string;
+            /**
+             * Format: int32
+             * @description For each run of the agent, and of the evidence.
+             */
+            timeout_seconds?: number | null;
         };
         /** @description A verdict, and what came of the action if it was allowed. */
         Outcome_Excerpt: components["schemas"]["Verdict"] & {
@@ -944,6 +1063,11 @@ export interface components {
             kind: "mcp";
             tool: string;
         };
+        /**
+         * @description What isolates a task.
+         * @enum {string}
+         */
+        Provider: "local" | "microvm" | "e2b";
         Question: components["schemas"]["Proposed"] & {
             /** @description Where relative paths start: a folder of the workspace. By default its top. */
             cwd?: string | null;
@@ -996,6 +1120,55 @@ export interface components {
          * @enum {string}
          */
         SignalName: "INT" | "TERM" | "KILL";
+        Task: {
+            /** @description Their names. */
+            artefacts: string[];
+            /** Format: int32 */
+            attempt: number;
+            branch?: string | null;
+            commit?: string | null;
+            /**
+             * Format: int64
+             * @description Milliseconds since the epoch.
+             */
+            created: number;
+            /** @description What a person was asked about the current attempt. */
+            escalation?: string | null;
+            failure?: components["schemas"]["Failure"] | null;
+            id: string;
+            pull_request?: string | null;
+            state: components["schemas"]["TaskState"];
+            step?: components["schemas"]["TaskStep"] | null;
+            title: string;
+        };
+        /** @description One thing that happened to a task: a step, a command, a verdict, evidence or a ruling. */
+        TaskEvent: {
+            /**
+             * Format: int64
+             * @description Milliseconds since the epoch.
+             */
+            at: number;
+            detail: unknown;
+            /** @description The ledger's: `task`, `verdict`, `evidence` and so on. */
+            kind: string;
+            /**
+             * Format: int64
+             * @description Grows with each event, with gaps. A reader resumes after the last that it has seen.
+             */
+            seq: number;
+            text: string;
+            /** @description A word for it, such as `step` or `blocked`. */
+            type: string;
+        };
+        /** @enum {string} */
+        TaskState: "queued" | "running" | "waiting" | "succeeded" | "failed" | "cancelled";
+        /** @enum {string} */
+        TaskStep: "prepare" | "agent" | "judge" | "review" | "commit" | "publish" | "clean-up";
+        Tasks: {
+            /** @description The `offset` of the next page, if there is one. */
+            next?: number | null;
+            tasks: components["schemas"]["Task"][];
+        };
         /** @description The answer to an action, written for the agent that has to carry on. */
         Verdict: {
             action: components["schemas"]["Action"];
@@ -2428,6 +2601,223 @@ export interface operations {
                     "application/json": {
                         [key: string]: unknown;
                     };
+                };
+            };
+            /** @description The request failed */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_tasks: {
+        parameters: {
+            query?: {
+                offset?: number;
+                /** @description By default 100 */
+                limit?: number;
+                /** @description One that /v1/workspaces lists. By default, the one that the server started in */
+                workspace?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Oldest first */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tasks"];
+                };
+            };
+            /** @description The request failed */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    create_task: {
+        parameters: {
+            query?: {
+                /** @description One that /v1/workspaces lists. By default, the one that the server started in */
+                workspace?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewTask"];
+            };
+        };
+        responses: {
+            /** @description It is queued */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description The request failed */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_task: {
+        parameters: {
+            query?: {
+                /** @description One that /v1/workspaces lists. By default, the one that the server started in */
+                workspace?: string;
+            };
+            header?: never;
+            path: {
+                /** @description A task's id */
+                task: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description How it stands */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description The request failed */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_artefact: {
+        parameters: {
+            query?: {
+                /** @description One that /v1/workspaces lists. By default, the one that the server started in */
+                workspace?: string;
+            };
+            header?: never;
+            path: {
+                /** @description A task's id */
+                task: string;
+                /** @description An artefact's name */
+                artefact: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of it */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Artefact"];
+                };
+            };
+            /** @description The request failed */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancel_task: {
+        parameters: {
+            query?: {
+                /** @description One that /v1/workspaces lists. By default, the one that the server started in */
+                workspace?: string;
+            };
+            header?: never;
+            path: {
+                /** @description A task's id */
+                task: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It has ended */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Task"];
+                };
+            };
+            /** @description The request failed */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    follow_task: {
+        parameters: {
+            query?: {
+                /** @description The `seq` after which to start */
+                after?: number;
+                /** @description With `false`, the stream ends after what has happened so far */
+                follow?: boolean;
+                /** @description One that /v1/workspaces lists. By default, the one that the server started in */
+                workspace?: string;
+            };
+            header?: never;
+            path: {
+                /** @description A task's id */
+                task: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One event a line */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["TaskEvent"];
                 };
             };
             /** @description The request failed */

@@ -57,7 +57,8 @@ export interface Selection {
 export type TaskStatus = Schemas["Task"];
 export type TaskEvent = Schemas["TaskEvent"];
 
-export interface TaskOptions extends Pick<Schemas["NewTask"], "agent" | "provider" | "base" | "credentials" | "attempts"> {
+export interface TaskOptions
+  extends Pick<Schemas["NewTask"], "agent" | "provider" | "base" | "credentials" | "attempts"> {
   /** In place of `agent`: a shell command, which gets the prompt on standard input. */
   agentCommand?: string;
   /** A remote, such as `origin`, to push to and open a pull request on. */

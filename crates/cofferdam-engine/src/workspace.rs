@@ -188,8 +188,11 @@ impl Workspace {
     }
 
     fn with_sources<T>(&self, project: ProjectPolicy, read: impl FnOnce(&Sources<'_>) -> T) -> T {
-        let trust_file = &self.repository_folder.join("trusted.toml");
-        read(&Sources { locations: &self.locations, workspace: self.root(), trust_file, project })
+        read(&Sources { locations: &self.locations, workspace: self.root(), trust_file: &self.trust_file(), project })
+    }
+
+    pub(crate) fn trust_file(&self) -> PathBuf {
+        self.repository_folder.join("trusted.toml")
     }
 
     /// Most verdicts need nothing from the ledger, and are spared opening it.

@@ -117,7 +117,7 @@ impl Ledger {
                 }
             }
             save(connection, &new)?;
-            connection.execute("INSERT OR IGNORE INTO aliases VALUES (?, ?)", (alias, &new.id))?;
+            add_alias(connection, &alias, &new.id)?;
             Ok(new)
         })
     }
@@ -167,6 +167,10 @@ impl Ledger {
             Ok(())
         })
     }
+}
+
+pub(crate) fn add_alias(connection: &Connection, alias: &str, id: &str) -> Step<()> {
+    Ok(connection.execute("INSERT OR IGNORE INTO aliases VALUES (?, ?)", (alias, id)).map(drop)?)
 }
 
 pub(crate) fn find(connection: &Connection, id: &str) -> Step<Option<Escalation>> {

@@ -6,14 +6,14 @@ use std::ops::ControlFlow;
 use cofferdam_core::{Decision, RepoPath};
 use rusqlite::types::Value as Sql;
 use rusqlite::{Row, params_from_iter};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::Step;
 use crate::{Ledger, Result};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub seq: i64,
     pub at: i64,

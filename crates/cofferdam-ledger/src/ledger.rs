@@ -12,7 +12,7 @@ use crate::error::{Step, shown};
 use crate::events::Label;
 use crate::inbox::Inbox;
 use crate::schema::{BUSY_TIMEOUT, MIGRATIONS, begin_writing, migrate};
-use crate::{LedgerError, Result, chain};
+use crate::{Event, LedgerError, Result, chain};
 
 /// A checkpoint costs several disk flushes, but every first opener reads the whole log. This size balances the two.
 pub(crate) const CHECKPOINT_AT: u64 = 256 << 10;
@@ -104,6 +104,10 @@ impl Record {
     pub fn new(kind: &str, id: &str, body: &impl Serialize, labels: &[Label<'_>]) -> Step<Self> {
         let (body, labels) = (serde_json::to_string(body)?, labels.iter().map(Label::to_string).collect());
         Ok(Self { at: now(), kind: kind.to_owned(), id: id.to_owned(), body, labels })
+    }
+
+    pub fn copy_of(event: &Event, labels: Vec<String>) -> Self {
+        Self { at: event.at, kind: event.kind.clone(), id: event.id.clone(), body: event.body.to_string(), labels }
     }
 
     pub fn insert(&self, connection: &Connection) -> Step<i64> {

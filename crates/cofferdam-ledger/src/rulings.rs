@@ -71,18 +71,22 @@ pub(crate) fn record(connection: &Connection, ruling: &Ruling) -> Step<bool> {
     let Some(found) = find(connection, &ruling.escalation)?.filter(|found| found.state.is_open()) else {
         return Ok(false);
     };
-    let (state, kind) = match ruling.answer {
-        Answer::Approved => (State::Approved, "approval"),
-        Answer::Rejected => (State::Rejected, "rejection"),
-    };
+    let kind = if ruling.answer == Answer::Approved { "approval" } else { "rejection" };
     announce(connection, kind, &found, ruling)?;
-    if state == State::Approved && found.place == Place::Action {
-        connection.execute("INSERT INTO passes VALUES (?)", [&found.id])?;
+    settle(connection, found, ruling).map(|()| true)
+}
+
+/// Gives a ruling its effects.
+pub(crate) fn settle(connection: &Connection, escalation: Escalation, ruling: &Ruling) -> Step<()> {
+    let state = if ruling.answer == Answer::Approved { State::Approved } else { State::Rejected };
+    let settled = Escalation { state, ruling: Some(ruling.clone()), ..escalation };
+    save(connection, &settled)?;
+    if state == State::Approved && settled.place == Place::Action {
+        connection.execute("INSERT INTO passes VALUES (?)", [&settled.id])?;
     }
     for grant in &ruling.grants {
         let values = (&grant.session, grant.expires, serde_json::to_string(grant)?);
         connection.execute("INSERT INTO grants VALUES (?, ?, ?)", values)?;
     }
-    save(connection, &Escalation { state, ruling: Some(ruling.clone()), ..found })?;
-    Ok(true)
+    Ok(())
 }

@@ -1,12 +1,13 @@
 //! The queue of tasks. What a task holds is its driver's business.
 
-use rusqlite::OptionalExtension;
+use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use crate::error::Step;
 use crate::ledger::append_labelled;
-use crate::{Context, Ledger, Result, now};
+use crate::{Context, Excerpt, Ledger, Result, now};
 
 #[derive(Clone, Copy)]
 pub struct Tasks<'a>(&'a Ledger);
@@ -17,6 +18,8 @@ pub struct TaskEntry<'a, T> {
     pub sandbox: &'a str,
     pub has_ended: bool,
     pub body: &'a T,
+    /// What another machine's ledger has on it.
+    pub excerpt: Option<&'a Excerpt>,
 }
 
 /// What has happened to a task.
@@ -38,13 +41,8 @@ impl Tasks<'_> {
         const SAVE: &str = "INSERT INTO tasks VALUES (?1, ?2, 0, ?3) ON CONFLICT DO UPDATE SET ended = ?2, body = ?3";
         self.0.writing(|connection| {
             connection.execute(SAVE, (entry.id, entry.has_ended.then(now), serde_json::to_string(entry.body)?))?;
-            let (sandbox, task) = (Some(entry.sandbox.to_owned()), Some(entry.id.to_owned()));
-            let context = Context { sandbox, task, ..Context::default() };
-            for TaskNote { kind, text } in notes {
-                let body = json!({ "type": kind, "text": text, "context": context });
-                append_labelled(connection, "task", entry.id, &body, context.label().as_slice())?;
-            }
-            Ok(())
+            entry.excerpt.iter().try_for_each(|excerpt| excerpt.add_to(connection, entry.sandbox))?;
+            notes.iter().try_for_each(|told| note(connection, entry.id, entry.sandbox, told))
         })
     }
 
@@ -64,10 +62,27 @@ impl Tasks<'_> {
         })
     }
 
+    /// The newest first.
+    pub fn latest<T: DeserializeOwned>(&self, limit: u32, offset: u32) -> Result<Vec<T>> {
+        self.0.with(|connection| {
+            let mut query = connection.prepare("SELECT body FROM tasks ORDER BY rowid DESC LIMIT ? OFFSET ?")?;
+            let bodies = query.query_map([limit, offset], |row| row.get::<_, String>(0))?;
+            bodies.map(|body| Ok(serde_json::from_str(&body?)?)).collect()
+        })
+    }
+
+    pub fn is_under_way(&self, id: &str) -> Result<bool> {
+        const OPEN: &str = "SELECT 1 FROM tasks WHERE id = ? AND ended IS NULL";
+        self.0.with(|connection| Ok(connection.prepare_cached(OPEN)?.exists([id])?))
+    }
+
     /// The wish is kept apart from the task, which only its worker writes.
-    pub fn ask_to_cancel(&self, id: &str) -> Result<()> {
-        self.0
-            .with(|connection| Ok(connection.execute("UPDATE tasks SET cancelled = 1 WHERE id = ?", [id]).map(drop)?))
+    pub fn ask_to_cancel(&self, id: &str, sandbox: &str) -> Result<()> {
+        const ASK: &str = "UPDATE tasks SET cancelled = 1 WHERE id = ? AND ended IS NULL AND NOT cancelled";
+        self.0.writing(|connection| match connection.execute(ASK, [id])? {
+            0 => Ok(()),
+            _ => note(connection, id, sandbox, &TaskNote { kind: "cancel", text: "a person asks for it".to_owned() }),
+        })
     }
 
     pub fn is_to_be_cancelled(&self, id: &str) -> Result<bool> {
@@ -75,4 +90,10 @@ impl Tasks<'_> {
             Ok(connection.prepare_cached("SELECT 1 FROM tasks WHERE id = ? AND cancelled")?.exists([id])?)
         })
     }
+}
+
+fn note(connection: &Connection, id: &str, sandbox: &str, TaskNote { kind, text }: &TaskNote) -> Step<()> {
+    let context = Context { sandbox: Some(sandbox.to_owned()), task: Some(id.to_owned()), ..Context::default() };
+    let body = json!({ "type": kind, "text": text, "context": context });
+    append_labelled(connection, "task", id, &body, context.label().as_slice()).map(drop)
 }

@@ -64,6 +64,10 @@ impl<'a> Layer<'a> {
         self.take != Take::Loosening
     }
 
+    pub fn may_only_tighten(&self) -> bool {
+        self.take == Take::Tightening
+    }
+
     /// Trust compares the `words`, so they must differ for any two entries that differ in effect.
     pub fn may_loosen(&mut self, words: &str, managed_forbids: bool) -> bool {
         let list = if managed_forbids { &mut self.overruled } else { &mut self.loosenings };

@@ -7,6 +7,11 @@ use crate::{PolicyError, Result};
 /// The project's policy, in the workspace root.
 pub const PROJECT_FILE: &str = "cofferdam.toml";
 
+/// A replica's copies of the managed and the user's policy of its original, beside its trust file.
+pub const INHERITED_FILES: [&str; 2] = ["inherited-managed.toml", "inherited-user.toml"];
+
+const REPLICAS: &str = "cofferdam-replicas";
+
 /// Where this user's policy and state are. Every path is absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Locations {
@@ -19,6 +24,16 @@ pub struct Locations {
 impl Locations {
     pub fn from_env() -> Result<Self> {
         Self::resolve(env::home_dir(), env::var_os("XDG_CONFIG_HOME"), env::var_os("XDG_STATE_HOME"))
+    }
+
+    /// Holds a worker's copies of other machines' workspaces. It is not in `state`, which no sandbox can see.
+    pub fn replicas(&self) -> PathBuf {
+        self.state.with_file_name(REPLICAS)
+    }
+
+    /// By name alone, which costs no system call and holds whatever links lead there.
+    pub fn is_replica(workspace: &Path) -> bool {
+        workspace.ancestors().nth(2).is_some_and(|folder| folder.ends_with(REPLICAS))
     }
 
     pub(crate) fn resolve(home: Option<PathBuf>, config: Option<OsString>, state: Option<OsString>) -> Result<Self> {

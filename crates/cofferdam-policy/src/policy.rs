@@ -9,8 +9,8 @@ use crate::read::{Links, read};
 use crate::sections::ledger::Retention;
 use crate::sections::{classifier, hooks};
 use crate::{
-    AutoPolicy, Classifier, Credential, Enforcement, GitPolicy, Hook, NetworkPolicy, PROJECT_FILE, Permissions,
-    ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Scoped, Sources,
+    AutoPolicy, Classifier, Credential, Enforcement, GitPolicy, Hook, INHERITED_FILES, Locations, NetworkPolicy,
+    PROJECT_FILE, Permissions, ProjectPolicy, Result, Rule, SandboxPolicy, Scope, Scoped, Sources,
 };
 
 /// The three scopes, merged.
@@ -38,14 +38,31 @@ pub struct Policy {
 
 impl Policy {
     pub fn load(sources: &Sources<'_>) -> Result<Self> {
-        let host = HostPolicy::load(sources)?;
+        let mut policy = Self::of_three_scopes(HostPolicy::load(sources)?)?;
+        if Locations::is_replica(sources.workspace) {
+            policy.inherit(sources)?;
+        }
+        Ok(policy)
+    }
+
+    /// A replica is no less strict than its original. What opens a machine up stays with that machine's own policy.
+    fn inherit(&mut self, sources: &Sources<'_>) -> Result<()> {
+        for (name, scope) in INHERITED_FILES.into_iter().zip([Scope::Managed, Scope::User]) {
+            if let Some(file) = host_file(&sources.trust_file.with_file_name(name))? {
+                file.apply(self, &mut Layer::new(sources, scope, &Keys::default(), Take::Tightening));
+            }
+        }
+        classifier::check_prose(self)
+    }
+
+    fn of_three_scopes(host: HostPolicy<'_>) -> Result<Self> {
         let Some(project) = host.project()? else { return Ok(host.policy) };
         let mut policy = host.policy.clone();
         if project.untrusted == 0 {
             host.apply(&project.file, Scope::Project, Take::All, &mut policy);
             return Ok(policy);
         }
-        if matches!(sources.project, ProjectPolicy::Reviewed(_)) {
+        if matches!(host.sources.project, ProjectPolicy::Reviewed(_)) {
             let mut whole = policy.clone();
             host.apply(&project.file, Scope::Project, Take::All, &mut whole);
             host.apply(&project.file, Scope::Project, Take::Tightening, &mut policy);

@@ -21,6 +21,8 @@ pub enum ServerError {
     Serve(io::Error),
     #[error("the agent's token is the same as the reviewer's, so an agent could approve itself")]
     SameTokens,
+    #[error("the worker's token is the same as the agent's or the reviewer's, and must be good for nothing else")]
+    SharedWorkersToken,
     #[error("another `cofferdam mcp` is using the sandbox {0}; choose another with --sandbox")]
     SandboxTaken(String),
     #[error("{0} commands are running, which is the limit; wait for one, or kill one")]
@@ -43,7 +45,7 @@ impl ServerError {
         match self {
             Self::Engine(NoSuchEscalation(_) | NoSuchSandbox(_) | NoSuchFile(_)) => StatusCode::NOT_FOUND,
             Self::Engine(Settled(_) | Refused(_) | SandboxExists(_) | StageTooLarge { .. }) => StatusCode::CONFLICT,
-            Self::Engine(Expired(_)) => StatusCode::GONE,
+            Self::Engine(Expired(_)) | Self::Task(TaskError::ShiftIsOver) => StatusCode::GONE,
             Self::Engine(error) if error.is_bad_input() => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Task(TaskError::NoSuchTask(_) | TaskError::NoSuchArtefact { .. }) => StatusCode::NOT_FOUND,
             Self::Task(TaskError::Invalid(_)) => StatusCode::UNPROCESSABLE_ENTITY,

@@ -20,6 +20,7 @@ use std::time::Duration;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use cofferdam_engine::{EngineError, Workspace};
+use cofferdam_tasks::fleet;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
@@ -52,6 +53,8 @@ struct App {
     address: SocketAddr,
     agent: Token,
     reviewer: Token,
+    /// Only with a fleet.
+    worker: Option<Token>,
     browser: pages::BrowserKeys,
     processes: Arc<Processes>,
     metrics: Metrics,
@@ -63,6 +66,12 @@ impl Server {
         let reviewer = Token::load(REVIEWER_VARIABLE, workspace.private_file("reviewer.token"))?;
         if agent == reviewer {
             return Err(ServerError::SameTokens);
+        }
+        // A build that can't serve a fleet says so when it is given a task.
+        let worker = || Token::load(fleet::WORKER_TOKEN, workspace.private_file("worker.token"));
+        let worker = fleet::is_wanted().unwrap_or(false).then(worker).transpose()?;
+        if worker.as_ref().is_some_and(|worker| [&agent, &reviewer].contains(&worker)) {
+            return Err(ServerError::SharedWorkersToken);
         }
         let mut others: Vec<Arc<Site>> = Vec::new();
         for listed in &workspace.policy()?.served {
@@ -83,6 +92,7 @@ impl Server {
             others,
             agent,
             reviewer,
+            worker,
         };
         Ok(Self { listener, app: Arc::new(app) })
     }
@@ -97,6 +107,14 @@ impl Server {
 
     pub fn reviewer_token(&self) -> &Token {
         &self.app.reviewer
+    }
+
+    /// If it has a fleet, starts to hand tasks to Temporal, and returns the workers' token.
+    pub fn dispatch_tasks(&self, notice: fn(&str)) -> Result<Option<&Token>> {
+        for site in self.app.sites().filter(|_| self.app.worker.is_some()) {
+            fleet::dispatch(&Workspace::open(&site.root)?, notice)?;
+        }
+        Ok(self.app.worker.as_ref())
     }
 
     /// Until SIGINT or SIGTERM. Requests that are under way then get their answer, and no process is left.

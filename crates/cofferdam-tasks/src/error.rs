@@ -27,6 +27,14 @@ pub enum TaskError {
     ForgeUnreachable(String),
     #[error("the forge answered {status}: {said}")]
     Forge { status: u16, said: String },
+    #[error("cannot reach the API: {0}")]
+    ApiUnreachable(String),
+    #[error("the API answered {status}: {said}")]
+    Api { status: u16, said: String },
+    #[error("the task has ended, or gone to another worker")]
+    ShiftIsOver,
+    #[error("cannot use Temporal: {0}")]
+    Temporal(String),
 }
 
 /// Names the step of a failed system call.

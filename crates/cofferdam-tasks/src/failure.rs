@@ -12,7 +12,7 @@ use crate::TaskError;
 #[serde(rename_all = "lowercase")]
 #[schema(as = FailureDomain)]
 pub enum Domain {
-    /// The queue and the record.
+    /// The queue, the record, the API and Temporal.
     Scheduler,
     /// The worker's process, its settings, its git and its way to the forge.
     Worker,
@@ -47,9 +47,12 @@ impl Failure {
     /// `usual` is to blame unless the error says otherwise.
     fn of(error: &TaskError, usual: Domain) -> Self {
         match error {
-            TaskError::Ledger(_) | TaskError::Engine(EngineError::Ledger(_)) => {
-                Self::transient(Domain::Scheduler, error)
-            }
+            TaskError::Ledger(_)
+            | TaskError::Engine(EngineError::Ledger(_))
+            | TaskError::ApiUnreachable(_)
+            | TaskError::Api { status: 408 | 429 | 500.., .. }
+            | TaskError::Temporal(_) => Self::transient(Domain::Scheduler, error),
+            TaskError::Api { .. } | TaskError::ShiftIsOver => Self::lasting(Domain::Scheduler, error),
             TaskError::Engine(EngineError::Sandbox(_) | EngineError::KeeperSilent(_)) => {
                 Self::transient(Domain::Provider, error)
             }

@@ -16,7 +16,7 @@ use rustix::process::{self, Pid, PidfdFlags, Signal};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Doing;
-use crate::{Agent, Domain, Driver, Failure, Result, TaskError};
+use crate::{Agent, Domain, Driver, Failure, Provider, Result, TaskError};
 
 /// The hidden subcommand that leads to [`serve_job`].
 pub const JOB_COMMAND: &str = "__job";
@@ -28,7 +28,8 @@ const LONGEST_LOG: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Work {
-    Agent(Agent),
+    Agent(Agent, Provider),
+    /// On the provider that the agent had.
     Evidence,
 }
 
@@ -56,6 +57,7 @@ impl Work {
     /// No process is left in the sandbox afterwards.
     pub fn run(
         self,
+        root: &Path,
         sandbox: &Sandbox<'_>,
         input: &str,
         timeout: Duration,
@@ -68,7 +70,7 @@ impl Work {
         let what = if matches!(self, Self::Evidence) { "the evidence" } else { "the agent" };
         let file = sandbox.private_file("job.json");
         let job = Job { sandbox: sandbox.name().to_owned(), worker: std::process::id(), work: self };
-        let (child, mut log) = start(&job, &file, input).doing("start a job")?;
+        let (child, mut log) = start(&job, root, &file, input).doing("start a job")?;
         let waited = wait(child, timeout, driver);
         sandbox.stop().map_err(Failure::of_provider)?;
         let outcome = match waited? {
@@ -89,7 +91,7 @@ impl Work {
     }
 }
 
-fn start(job: &Job, file: &Path, input: &str) -> std::io::Result<(Child, File)> {
+fn start(job: &Job, root: &Path, file: &Path, input: &str) -> std::io::Result<(Child, File)> {
     let [prompt, log, outcome] = ["input", "log", "outcome"].map(|ending| file.with_extension(ending));
     for stale in [&log, &outcome].into_iter().filter(|stale| stale.exists()) {
         fs::remove_file(stale)?;
@@ -98,8 +100,8 @@ fn start(job: &Job, file: &Path, input: &str) -> std::io::Result<(Child, File)> 
     fs::write(&prompt, input)?;
     let output = File::options().create(true).append(true).open(&log)?;
     let mut command = Command::new("/proc/self/exe");
-    command.arg0("cofferdam").arg(JOB_COMMAND).arg(file);
-    if matches!(job.work, Work::Agent(Agent::Harness(Harness::Gemini))) {
+    command.arg0("cofferdam").arg(JOB_COMMAND).arg(file).current_dir(root);
+    if matches!(job.work, Work::Agent(Agent::Harness(Harness::Gemini), _)) {
         // Headless, it refuses a folder that nobody has trusted.
         command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
     }
@@ -142,7 +144,7 @@ pub(crate) fn tail(log: &mut File) -> std::io::Result<String> {
     Ok(redact(whole).into_owned())
 }
 
-/// The child's side. It starts in the worker's folder, which is in the workspace.
+/// The child's side. It starts in the workspace.
 pub fn serve_job(file: &Path) -> Result<()> {
     let job: Job = fs::read(file).and_then(|text| Ok(serde_json::from_slice(&text)?)).doing("read the job")?;
     // The terminal is the worker's, and no job outlives its worker.
@@ -157,18 +159,26 @@ pub fn serve_job(file: &Path) -> Result<()> {
         _ if !workspace.is_task_sandbox(&job.sandbox) => {
             Err(Failure::transient(Domain::Provider, "the sandbox is gone"))
         }
-        Work::Agent(agent) => run_agent(&workspace, &sandbox, agent).map_err(Failure::of_provider).and_then(outcome_of),
+        Work::Agent(agent, provider) => {
+            run_agent(&workspace, &sandbox, agent, *provider).map_err(Failure::of_provider).and_then(outcome_of)
+        }
         Work::Evidence => sandbox.staging().and_then(|staging| staging.run_evidence()).map_err(Failure::of_provider),
     };
     let write = |text| fs::write(file.with_extension("outcome"), text);
     serde_json::to_vec(&outcome).map_err(Into::into).and_then(write).doing("write the job's outcome")
 }
 
-fn run_agent(workspace: &Workspace, sandbox: &Sandbox<'_>, agent: &Agent) -> Result<Ending, EngineError> {
+fn run_agent(
+    workspace: &Workspace,
+    sandbox: &Sandbox<'_>,
+    agent: &Agent,
+    provider: Provider,
+) -> Result<Ending, EngineError> {
     let mut options = RunOptions {
         words: agent.words().into_iter().map(OsString::from).collect(),
         folder: workspace.root().to_owned(),
         shown_as: Some(agent.shown()),
+        provider: Some(provider.to_string().parse()?),
         ..RunOptions::default()
     };
     let wrapping = match agent {
@@ -209,7 +219,7 @@ impl Agent {
         }
     }
 
-    pub(crate) fn shown(&self) -> String {
+    pub fn shown(&self) -> String {
         match self {
             Self::Harness(harness) => harness.name().to_owned(),
             Self::Command(command) => command.clone(),

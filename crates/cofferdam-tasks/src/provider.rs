@@ -5,15 +5,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::variable;
-use crate::{Domain, Failure, Result, TaskError};
+use crate::{Result, TaskError};
 
 const SETTING: &str = "SANDBOX_PROVIDER";
 const UNCONFIGURED: &str = "unconfigured";
 
 /// What isolates a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
+    #[default]
     Local,
     Microvm,
     E2b,
@@ -36,16 +37,6 @@ impl Provider {
         match missing.is_empty() {
             true => Ok(()),
             false => Err(TaskError::Invalid(format!("the provider {self} needs {}", missing.join(" and ")))),
-        }
-    }
-
-    /// Fails for a provider that this build lacks. A task never runs with less isolation than it asked for.
-    pub fn require(self) -> Result<(), Failure> {
-        match self {
-            Self::Local => Ok(()),
-            Self::Microvm | Self::E2b => {
-                Err(Failure::lasting(Domain::Provider, format!("this build cannot run tasks with the provider {self}")))
-            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cofferdam_core::printable;
 use cofferdam_engine::{EngineError, Workspace, redact};
 
-use crate::{Agent, Order, Provider, Report, Repository, Result, Target, Task, TaskError, git};
+use crate::{Agent, Order, Provider, Report, Repository, Result, Target, Task, TaskError, fleet, git};
 
 const LONGEST_TITLE: usize = 68;
 const LONGEST_ARGUMENT: usize = 64 << 10;
@@ -31,6 +31,11 @@ impl Request {
 
     pub fn into_task(self, workspace: &Workspace) -> Result<Task> {
         self.check()?;
+        let is_for_fleet = fleet::is_wanted()?;
+        if is_for_fleet {
+            fleet::require_dispatcher(workspace)?;
+        }
+        let provider = self.provider()?;
         workspace.check_credentials(&self.credentials)?;
         let target = self.pull_request.as_deref().map(|remote| self.target(workspace, remote)).transpose()?;
         // A pull request starts from what the remote has, so that it publishes none of the user's own commits.
@@ -47,7 +52,8 @@ impl Request {
             report: workspace.store().put(text.as_bytes()).map_err(EngineError::from)?,
             issue: self.report.issue,
             agent: self.agent,
-            provider: self.provider,
+            provider,
+            is_for_fleet,
             credentials: self.credentials,
             attempts: self.attempts,
             timeout_ms: u64::try_from(self.timeout.as_millis()).unwrap_or(u64::MAX),
@@ -74,6 +80,21 @@ impl Request {
             _ => return Ok(()),
         };
         invalid(problem.to_owned())
+    }
+
+    /// Without its hooks a harness would be less guarded than was asked for, and they only work in the local sandbox.
+    fn provider(&self) -> Result<Option<Provider>> {
+        match (&self.agent, self.provider) {
+            (Agent::Command(_), provider) => Ok(provider),
+            (Agent::Harness(_), provider) if provider.unwrap_or_default() == Provider::default() => {
+                Ok(Some(Provider::default()))
+            }
+            (Agent::Harness(harness), provider) => invalid(format!(
+                "the hooks of {harness} cannot reach cofferdam from the provider {}; use the provider local, or run \
+                 it with no hooks as the agent's command",
+                provider.unwrap_or_default()
+            )),
+        }
     }
 
     fn target(&self, workspace: &Workspace, remote: &str) -> Result<Target> {

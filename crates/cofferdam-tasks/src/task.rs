@@ -1,6 +1,6 @@
 //! A task: what was ordered, and how far it has come. This is all that a driver keeps between steps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use cofferdam_core::Digest;
@@ -8,9 +8,14 @@ use cofferdam_engine::harness::Harness;
 use cofferdam_engine::task::new_task_id;
 use cofferdam_engine::traces::now;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{Failure, Provider, Repository};
+use crate::queue::Note;
+use crate::{Domain, Failure, Next, Provider, Repository};
+
+/// A task that kills every worker must not go round for ever.
+const MOST_LOST_WORKERS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -77,6 +82,9 @@ pub struct Order {
     pub attempts: u32,
     /// For each run of the agent, and of the evidence.
     pub timeout_ms: u64,
+    /// Temporal gives it to a worker, and no embedded one takes it.
+    #[serde(default)]
+    pub is_for_fleet: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +121,9 @@ pub(crate) struct Progress {
     pub is_cancelled: bool,
     /// How many workers have died in this step.
     pub lost_workers: u32,
+    /// In a fleet: the one shift that may write the task, and the last of that shift's events that the API has.
+    pub shift: Option<String>,
+    pub heard: i64,
 }
 
 impl Task {
@@ -135,8 +146,56 @@ impl Task {
         }
     }
 
+    /// As JSON, without what only a driver needs.
+    pub fn public(&self) -> Value {
+        let mut fields = json!(self);
+        fields.as_object_mut().map(|fields| fields.remove("progress"));
+        fields
+    }
+
     pub fn has_ended(&self) -> bool {
         self.step.is_none()
+    }
+
+    pub(crate) fn own_branch(&self) -> String {
+        format!("cofferdam/{}", self.id)
+    }
+
+    /// What it names in the store.
+    #[cfg_attr(not(feature = "temporal"), expect(dead_code, reason = "only a fleet's worker copies them"))]
+    pub(crate) fn contents(&self) -> BTreeSet<Digest> {
+        self.artefacts.values().copied().chain(self.progress.feedback).chain(self.progress.change).collect()
+    }
+
+    /// For a worker that has got the task. If it is running already, the worker before has died.
+    pub(crate) fn take_over(&mut self, provider: Option<Provider>) -> Option<Note> {
+        let lost = self.step.filter(|_| self.state == State::Running);
+        (self.state, self.order.provider) = (State::Running, self.order.provider.or(provider));
+        let message = format!("a worker died in the step {}", lost?);
+        self.progress.lost_workers += 1;
+        if self.progress.lost_workers > MOST_LOST_WORKERS {
+            self.fail(Failure::lasting(Domain::Worker, format!("{message}, {} times", self.progress.lost_workers)));
+        }
+        Some(("retry", format!("{}: {message}", Domain::Worker)))
+    }
+
+    /// Moves on from a step that will not be tried again.
+    pub(crate) fn advance(&mut self, outcome: Result<Next, Failure>) {
+        match outcome {
+            Ok(Next::Step(step)) => (self.step, self.progress.lost_workers) = (Some(step), 0),
+            Ok(Next::Park) => self.state = State::Waiting,
+            Ok(Next::End) => self.end(),
+            Err(failure) if self.step == Some(Step::CleanUp) => {
+                self.fail(failure);
+                self.end();
+            }
+            Err(failure) => self.fail(failure),
+        }
+    }
+
+    /// The event for a task that has stopped running.
+    pub(crate) fn pause(&self) -> Option<Note> {
+        (self.state != State::Running).then(|| (self.state.name(), self.outcome()))
     }
 
     /// Only the clean-up is left.

@@ -36,6 +36,6 @@ pub(crate) fn own_program() -> std::process::Command {
     command
 }
 
-fn boot_id() -> Vec<u8> {
+pub(crate) fn boot_id() -> Vec<u8> {
     std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
 }

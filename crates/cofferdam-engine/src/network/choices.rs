@@ -33,7 +33,7 @@ pub struct Refused {
 }
 
 impl Workspace {
-    pub(super) fn choices_file(&self) -> PathBuf {
+    pub(crate) fn choices_file(&self) -> PathBuf {
         self.repository_folder.join("hosts.toml")
     }
 

@@ -21,6 +21,7 @@ pub use self::approval::{Approved, Widening};
 pub use self::asker::Asker;
 pub(crate) use self::asker::WRAPPED_SESSION;
 pub use self::dossier::Dossier;
+use crate::task::sandbox_name;
 use crate::{EngineError, Result, Staging, Workspace};
 
 const LONGEST_REMARK: usize = 4000;
@@ -106,13 +107,19 @@ impl Workspace {
     /// `discard` and `sandbox remove` don't open the ledger, so what they drop is closed when it is next looked at.
     pub(crate) fn up_to_date(&self, escalation: Escalation) -> Result<Escalation> {
         let is_due = matches!(escalation.state, State::Blocked | State::Waiting) && escalation.place != Place::Action;
-        if !is_due || self.stage_of(&escalation)?.is_some() {
+        if !is_due || self.stage_of(&escalation)?.is_some() || self.is_elsewhere(&escalation)? {
             return Ok(escalation);
         }
         // The mark also goes a moment before an approval is recorded.
         let _held = self.lock()?;
         self.ledger()?.close_escalations(&escalation.place, Some(&escalation.id), State::Dropped)?;
         self.recorded_escalation(&escalation.id)
+    }
+
+    /// A task keeps its change when its sandbox is gone, or is on another machine.
+    fn is_elsewhere(&self, escalation: &Escalation) -> Result<bool> {
+        let Some(task) = &escalation.context.task else { return Ok(false) };
+        Ok(!self.sandbox(&sandbox_name(task))?.is_clone() && self.tasks()?.is_under_way(task)?)
     }
 
     /// The stage that was refused, unless it has landed or been discarded since.

@@ -14,7 +14,7 @@ const LOG: &str = "notify.log";
 
 impl Workspace {
     /// A command that can't start changes no verdict. The ledger says what went wrong.
-    pub(super) fn notify(&self, escalation: &Escalation) -> Result<()> {
+    pub(crate) fn notify(&self, escalation: &Escalation) -> Result<()> {
         for (program, arguments) in self.policy()?.notify.iter().filter_map(|words| words.split_first()) {
             if let Err(cause) = self.start_notifier(Command::new(program).args(arguments), escalation) {
                 self.ledger()?.record_failure(&escalation.id, &format!("cannot notify with {program}: {cause}"))?;

@@ -3,18 +3,18 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
-use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use cofferdam_core::{Change, ChangeSet, Entry, printable};
+use cofferdam_core::{Change, ChangeSet, Entry};
 use cofferdam_stage::git::GitError;
 use cofferdam_stage::{StageError, Store};
 use tempfile::TempDir;
 
+use super::{file_holding, run_git};
 use crate::error::Doing;
-use crate::{EngineError, Result, Sandbox, clone};
+use crate::{Result, Sandbox, clone};
 
 /// For a worker whose git knows nobody.
 const STAND_IN: [&str; 4] = ["-c", "user.name=cofferdam", "-c", "user.email=cofferdam@localhost"];
@@ -32,13 +32,8 @@ impl Sandbox<'_> {
             git.env("GIT_DIR", &repository.own).env("GIT_WORK_TREE", &tree);
             git.env("GIT_INDEX_FILE", scratch.path().join("index"));
             git.args(["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fileMode=true"]);
-            let output = file_holding(input, scratch.path()).and_then(|input| git.args(words).stdin(input).output());
-            let output = output.doing("run git to make the commit")?;
-            let said = |bytes: &[u8]| printable(String::from_utf8_lossy(bytes).trim()).into_owned();
-            match output.status.success() {
-                true => Ok(said(&output.stdout)),
-                false => Err(EngineError::Refused(format!("git cannot make the commit: {}", said(&output.stderr)))),
-            }
+            let input = file_holding(input, scratch.path()).doing("make a temporary file")?;
+            run_git(git.args(words).stdin(input), "make the commit")
         };
         let (present, gone): (Vec<&Change>, Vec<&Change>) = (set.changes.iter().filter(|change| change.has_content()))
             .partition(|change| change.after.as_ref().is_some_and(|after| !after.is_folder()));
@@ -75,9 +70,4 @@ fn put(change: &Change, tree: &Path, store: &Store) -> Result<()> {
         Some(Entry::Link { target }) => symlink(OsStr::from_bytes(target.as_bytes()), &path).doing(&action),
         Some(Entry::Folder { .. }) | None => Ok(()),
     }
-}
-
-fn file_holding(content: &[u8], folder: &Path) -> std::io::Result<File> {
-    let mut file = tempfile::tempfile_in(folder)?;
-    file.write_all(content).and_then(|()| file.rewind()).map(|()| file)
 }

@@ -5,19 +5,25 @@
 
 mod commit;
 mod judge;
+mod replica;
 
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-pub use cofferdam_ledger::{LedgerError, TaskEntry, TaskNote, Tasks};
+use cofferdam_core::{ChangeSet, printable};
+pub use cofferdam_ledger::{Excerpt, LedgerError, TaskEntry, TaskNote, Tasks};
 use cofferdam_stage::git::GitError;
-use cofferdam_stage::{Layout, StageError, document, remove_tree};
+pub use cofferdam_stage::remove_tree;
+use cofferdam_stage::{Folder, Layout, StageError, Start, document};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::judge::changes_to;
+pub use self::replica::{Papers, make_replica, replica_in, replicas_folder};
 use crate::error::Doing;
+use crate::keeper::boot_id;
 use crate::sandbox::{SETTINGS, Settings};
 use crate::{EngineError, Result, Sandbox, Workspace, clone};
 
@@ -30,6 +36,9 @@ const TERMS: &str = "task.json";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Terms {
     credentials: Vec<String>,
+    /// Its files are never flushed to the disk, so they are only good until the machine next starts.
+    #[serde(default)]
+    boot: String,
 }
 
 impl Terms {
@@ -79,11 +88,15 @@ impl Sandbox<'_> {
     /// Makes this a task's sandbox, on a checkout of `commit`. Returns `false` if it is one already.
     pub fn set_up_for_task(&self, commit: &str, credentials: &[String]) -> Result<bool> {
         let git = self.workspace.layout.git.as_ref().ok_or(StageError::from(GitError::NoRepository))?;
+        let boot = String::from_utf8_lossy(&boot_id()).into_owned();
         if self.is_clone() {
-            return Ok(false);
+            if self.task_terms().is_ok_and(|terms| terms.is_some_and(|terms| terms.boot == boot)) {
+                return Ok(false);
+            }
+            self.remove_for_good()?;
         }
         fs::create_dir_all(&self.folder).doing("make the sandbox's folder")?;
-        document::write(&self.folder.join(TERMS), &Terms { credentials: credentials.to_vec() })?;
+        document::write(&self.folder.join(TERMS), &Terms { credentials: credentials.to_vec(), boot })?;
         // A folder of its own, since the git of a worker that was killed may still be writing to the last one.
         let partial = tempfile::TempDir::with_prefix_in("clone.", &self.folder).doing("make the clone")?.keep();
         // Git fails if another task's new objects come and go while it copies.
@@ -93,8 +106,30 @@ impl Sandbox<'_> {
         fs::rename(partial, self.clone_folder()).map(|()| true).doing("make the clone")
     }
 
+    /// Stages what an earlier sandbox of the task held, unless this one holds something already.
+    pub fn restore(&self, set: &ChangeSet) -> Result<()> {
+        let staging = self.staging()?;
+        if !staging.stage.is_untouched() {
+            return Ok(());
+        }
+        let files = set.changes.iter().filter(|change| change.has_content());
+        let files: Vec<_> = files.map(|it| (it.path.clone(), it.after.clone().filter(|it| !it.is_folder()))).collect();
+        let (lock, bed) = (staging.lock()?, self.bed()?);
+        let start =
+            Folder::open(&self.folder).and_then(|dial| Start::now(&bed.layout, &dial)).doing("read the clock")?;
+        staging.stage.impose(&lock, &bed.tree, &self.workspace.store, &files)?;
+        // Sealing records each path's base, which no command's start would give it.
+        self.on_ground(&bed, |ground| Ok(staging.stage.seal(&lock, ground, &start).map(drop)?))
+    }
+
     /// Like [`remove`](Self::remove), for a name that will never be used again.
     pub fn remove_for_good(&self) -> Result<()> {
+        // The checkout is the bulk, and other tasks would wait for the workspace's lock meanwhile.
+        self.stop()?;
+        let doomed = self.folder.join("clone.doomed");
+        if fs::rename(self.clone_folder(), &doomed).is_ok() {
+            remove_tree(&doomed)?;
+        }
         self.remove()?;
         Ok(remove_tree(&self.caches_of_repository())?)
     }
@@ -130,4 +165,19 @@ impl Sandbox<'_> {
         let open = |_| self.workspace.twin(Layout::discover(&self.clone_folder())?, self.folder.clone());
         self.task().map(open).transpose()
     }
+}
+
+/// Returns what it printed.
+fn run_git(git: &mut Command, action: &str) -> Result<String> {
+    let output = git.output().doing(format_args!("run git to {action}"))?;
+    let said = |bytes: &[u8]| printable(String::from_utf8_lossy(bytes).trim()).into_owned();
+    match output.status.success() {
+        true => Ok(said(&output.stdout)),
+        false => Err(EngineError::Refused(format!("git cannot {action}: {}", said(&output.stderr)))),
+    }
+}
+
+fn file_holding(content: &[u8], folder: &Path) -> std::io::Result<File> {
+    let mut file = tempfile::tempfile_in(folder)?;
+    file.write_all(content).and_then(|()| file.rewind()).map(|()| file)
 }

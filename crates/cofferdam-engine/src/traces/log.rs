@@ -112,7 +112,7 @@ fn landing(landing: &Landing) -> (&'static str, Tone, String) {
 fn task(word: &str, text: String) -> (&str, Tone, String) {
     let tone = match word {
         "succeeded" => Tone::Good,
-        "waiting" | "retry" | "cancelled" => Tone::Held,
+        "waiting" | "retry" | "cancel" | "cancelled" => Tone::Held,
         "failed" => Tone::Bad,
         _ => Tone::Plain,
     };

@@ -16,5 +16,6 @@ pub use self::blame::{Blame, Origin};
 pub use self::log::{Tone, Trace};
 pub use self::receipt::{Dependency, Exception, Receipt};
 pub use self::retention::Pruned;
+pub(crate) use self::retention::digests_in;
 pub use self::stats::{Attention, Figure, RuleStats, Share, Stats, Tally};
 pub use self::time::{ago, milliseconds, span, timestamp};

@@ -104,6 +104,11 @@ impl Workspace {
                 exhibit => named.extend(digests_in(&exhibit?)),
             }
         }
+        // A task's last change is all that there is of it once its sandbox is gone.
+        for id in ledger.tasks().ids(false)? {
+            let task = ledger.tasks().get::<serde_json::Value>(&id)?.unwrap_or_default().to_string();
+            named.extend(digests_in(task.as_bytes()).flat_map(|it| self.contents_named_by(&it).unwrap_or_default()));
+        }
         Ok(named)
     }
 }
@@ -151,6 +156,6 @@ fn digests_in_records(stage: &Path, named: &mut HashSet<Digest>) -> Result<()> {
     Ok(())
 }
 
-fn digests_in(json: &[u8]) -> impl Iterator<Item = Digest> {
+pub(crate) fn digests_in(json: &[u8]) -> impl Iterator<Item = Digest> {
     json.split(|&byte| byte == b'"').filter_map(|text| str::from_utf8(text).ok()?.parse().ok())
 }

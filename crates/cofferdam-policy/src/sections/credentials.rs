@@ -67,7 +67,7 @@ pub(crate) fn apply(written: &[Keys], policy: &mut crate::Policy, layer: &Layer<
         }
         return;
     }
-    for Keys(Written { host, env, file, command }) in written {
+    for Keys(Written { host, env, file, command }) in written.iter().filter(|_| !layer.may_only_tighten()) {
         let source = match (file, command) {
             (Some(file), _) => CredentialSource::File(file.resolve(layer.sources)),
             (_, Some(words)) => CredentialSource::Command(words.clone()),

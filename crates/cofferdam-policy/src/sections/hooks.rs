@@ -119,7 +119,8 @@ impl Keys {
     }
 }
 
-pub(crate) fn programs_file(trust_file: &Path) -> PathBuf {
+/// Where the digests of the trusted hooks' programs are.
+pub fn programs_file(trust_file: &Path) -> PathBuf {
     trust_file.with_added_extension("programs")
 }
 

@@ -47,12 +47,15 @@ impl FromRequestParts<Arc<App>> for Caller {
             let detail = "send the agent's or the reviewer's token as `Authorization: Bearer TOKEN`";
             return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         }
-        let Query(Choice { workspace }) =
-            Query::try_from_uri(&parts.uri).map_err(|error| Problem::new(error.status(), error.body_text()))?;
-        let site = app.sites().find(|site| workspace.as_ref().is_none_or(|root| *root == site.root)).cloned();
-        let unknown = || Problem::new(StatusCode::NOT_FOUND, "no such workspace is served; /v1/workspaces lists them");
-        Ok(Self { is_reviewer, site: site.ok_or_else(unknown)? })
+        Ok(Self { is_reviewer, site: chosen_site(parts, app)? })
     }
+}
+
+pub(super) fn chosen_site(parts: &Parts, app: &App) -> Result<Arc<Site>, Problem> {
+    let Query(Choice { workspace }) =
+        Query::try_from_uri(&parts.uri).map_err(|error| Problem::new(error.status(), error.body_text()))?;
+    let site = app.sites().find(|site| workspace.as_ref().is_none_or(|root| *root == site.root)).cloned();
+    site.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "no such workspace is served; /v1/workspaces lists them"))
 }
 
 impl FromRequestParts<Arc<App>> for Reviewing {

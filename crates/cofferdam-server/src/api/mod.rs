@@ -7,6 +7,7 @@ mod decide;
 mod document;
 mod escalations;
 mod files;
+mod fleet;
 mod operations;
 mod problem;
 mod sandboxes;
@@ -86,6 +87,7 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/v1/{*rest}", any(async || Problem::new(StatusCode::NOT_FOUND, "/openapi.json lists the routes")))
         .layer(middleware::map_response(problem::from_plain_text))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
+        .merge(fleet::router())
         .route("/mcp", any(mcp::serve_http))
         .route_layer(middleware::from_fn_with_state(app.clone(), metrics::count))
 }

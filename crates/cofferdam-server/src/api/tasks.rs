@@ -12,9 +12,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use cofferdam_engine::Workspace;
 use cofferdam_engine::harness::Harness;
-use cofferdam_tasks::{
-    Agent, Failure, Provider, Queue, Report, Request, State, Step, TaskError, TaskEvent, check_driver,
-};
+use cofferdam_tasks::{Agent, Failure, Provider, Queue, Report, Request, State, Step, TaskError, TaskEvent};
 use futures_util::stream;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -150,7 +148,7 @@ pub(super) async fn create_task(
 ) -> Result<(StatusCode, Json<Task>), Problem> {
     let request = asked.into_request()?;
     let queue = move |workspace: &Workspace| {
-        let task = check_driver().and_then(|()| request.into_task(workspace))?;
+        let task = request.into_task(workspace)?;
         Queue(workspace).add(&task).map(|()| task)
     };
     Ok((StatusCode::CREATED, Json(site.with_workspace(queue).await?.into())))

@@ -25,6 +25,7 @@ pub(super) struct Frame {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tab {
     Queue,
+    Tasks,
     Sessions,
     Outcomes,
 }
@@ -52,6 +53,11 @@ impl Frame {
         self.link(&format!("/escalations/{}", encoded(id)))
     }
 
+    pub fn task_link(&self, id: &str, artefact: Option<&str>) -> String {
+        let artefact = artefact.map(|name| format!("/{}", encoded(name))).unwrap_or_default();
+        self.link(&format!("/tasks/{}{artefact}", encoded(id)))
+    }
+
     pub fn timeline_link(&self, session: &str) -> String {
         self.link(&format!("/timeline?session={}", encoded(session)))
     }
@@ -63,8 +69,18 @@ impl Frame {
         title: &'static str,
         draw: impl FnOnce(&Workspace, &Self) -> Result<Markup, EngineError> + Send + 'static,
     ) -> Response {
+        self.try_show(tab, title, |workspace, frame| Ok(draw(workspace, frame)?)).await
+    }
+
+    /// Like [`show`](Self::show), for a page that reads more than the engine has.
+    pub async fn try_show(
+        self,
+        tab: Tab,
+        title: &'static str,
+        draw: impl FnOnce(&Workspace, &Self) -> Result<Markup, ServerError> + Send + 'static,
+    ) -> Response {
         let frame = self.clone();
-        match self.app.with_workspace(move |workspace| draw(workspace, &frame)).await {
+        match self.app.home.with_workspace(move |workspace| draw(workspace, &frame)).await {
             Ok(content) => self.page(StatusCode::OK, tab, title, &content),
             Err(error) => self.failure(&error),
         }
@@ -82,6 +98,7 @@ impl Frame {
     pub fn page(&self, status: StatusCode, current: Tab, title: &str, content: &Markup) -> Response {
         let tabs = [
             (Tab::Queue, "Queue", "/queue"),
+            (Tab::Tasks, "Tasks", "/tasks"),
             (Tab::Sessions, "Sessions", "/sessions"),
             (Tab::Outcomes, "Outcomes", "/outcomes"),
         ];

@@ -7,6 +7,7 @@ mod outcomes;
 mod queue;
 mod sessions;
 mod sign_in;
+mod tasks;
 
 use std::sync::Arc;
 
@@ -30,6 +31,9 @@ pub(crate) fn router(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/escalations/{id}", get(escalation::show))
         .route("/escalations/{id}/approve", post(escalation::approve))
         .route("/escalations/{id}/reject", post(escalation::reject))
+        .route("/tasks", get(tasks::list))
+        .route("/tasks/{id}", get(tasks::show))
+        .route("/tasks/{id}/{artefact}", get(tasks::artefact))
         .route("/sessions", get(sessions::list))
         .route("/timeline", get(sessions::timeline))
         .route("/outcomes", get(outcomes::show));

@@ -93,13 +93,13 @@ pub(super) async fn timeline(frame: Frame, Query(Window { session, before }): Qu
                 @if let Some(first) = events.first().filter(|_| events.len() == EVENTS_PER_PAGE) {
                     p { a href={ (here) "before=" (first.seq) } { "Earlier" } }
                 }
-                @if events.is_empty() { (nothing("Nothing here", "The ledger has no such entries.")) } @else { (steps(&events, frame)) }
+                @if events.is_empty() { (nothing("Nothing here", "The ledger has no such entries.")) } @else { (steps(&events, frame, true)) }
             })
         })
         .await
 }
 
-fn steps(events: &[Event], frame: &Frame) -> Markup {
+pub(super) fn steps(events: &[Event], frame: &Frame, names_tasks: bool) -> Markup {
     let (mut day, mut prompt) = (String::new(), None);
     let step = |event: &Event| {
         let (trace, time) = (Trace::from(event), timestamp(event.at));
@@ -114,7 +114,9 @@ fn steps(events: &[Event], frame: &Frame) -> Markup {
                 time.quiet.mono datetime=(time) { (clock) }
                 span { (badge(trace.tone, &trace.word)) }
                 span.mono.text { (Text(&trace.text)) }
-                @if trace.is_escalation { a.mono href=(frame.escalation_link(&trace.id)) { (trace.id) } } @else { span.mono.quiet { (trace.id) } }
+                @if trace.is_escalation { a.mono href=(frame.escalation_link(&trace.id)) { (trace.id) } }
+                @else if event.kind != "task" { span.mono.quiet { (trace.id) } }
+                @else if names_tasks { a.mono href=(frame.task_link(&event.id, None)) { (Text(&trace.id)) } }
             }
         }
     };

@@ -101,14 +101,16 @@ fn api_for(host: &str, setting: Option<&str>) -> Result<String> {
     let url = setting.unwrap_or("https://api.github.com").trim_end_matches('/');
     let address: Uri = url.parse().unwrap_or_default();
     let own = address.host().unwrap_or_default();
-    let is_loopback =
-        own == "localhost" || own.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
     match address.scheme_str() {
-        Some("http" | "https") if is_loopback => Ok(url.to_owned()),
+        Some("http" | "https") if is_loopback(own) => Ok(url.to_owned()),
         Some("https") if own == host || own.strip_prefix("api.") == Some(host) => Ok(url.to_owned()),
         Some("https") => invalid(format!("the repository is on {host}; set {API} to that forge's API")),
         _ => invalid(format!("{API} must be an https URL, or on this machine")),
     }
+}
+
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 fn read(reply: Result<Response<ureq::Body>, ureq::Error>) -> Result<Value> {

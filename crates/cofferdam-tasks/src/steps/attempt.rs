@@ -8,6 +8,8 @@ impl Run<'_> {
         if attempt == 1 {
             // An interrupted run may have left half an edit, of which the prompt would say nothing.
             self.sandbox.staging().and_then(|staging| staging.discard()).map_err(Failure::of_provider)?;
+        } else if let Some(change) = &self.task.progress.change {
+            self.sandbox.restore(&self.parsed(Some(change))?).map_err(Failure::of_provider)?;
         }
         let report = self.text(&order.report)?;
         let feedback = self.task.progress.feedback.map(|digest| self.text(&digest)).transpose()?;
@@ -16,7 +18,7 @@ impl Run<'_> {
 
         self.driver.note("command", format!("{} (attempt {attempt} of {})", order.agent.shown(), order.attempts));
         let Finished { outcome, log } =
-            Work::Agent(order.agent).run(&self.sandbox, &prompt, self.timeout(), self.driver)?;
+            self.run(Work::Agent(order.agent, order.provider.unwrap_or_default()), &prompt)?;
         self.keep(&format!("agent-{attempt}.log"), &log)?;
         outcome.map(|()| Next::Step(Step::Judge))
     }

@@ -21,7 +21,7 @@ const LONGEST_RECEIPT: usize = 60_000;
 
 impl Run<'_> {
     pub(super) fn commit(&mut self) -> Result<Next, Failure> {
-        let (branch, order) = (format!("cofferdam/{}", self.task.id), &self.task.order);
+        let (branch, order) = (self.task.own_branch(), &self.task.order);
         let set: ChangeSet = self.parsed(self.task.progress.change.as_ref())?;
         let commit = match git::commit_of(self.workspace, &format!("refs/heads/{branch}"))? {
             Some(made_before) => made_before,

@@ -45,7 +45,7 @@ impl Run<'_> {
 
     /// Returns the end of what was printed, for the agent.
     fn run_evidence(&mut self) -> Result<String, Failure> {
-        let Finished { outcome, log } = Work::Evidence.run(&self.sandbox, "", self.timeout(), self.driver)?;
+        let Finished { outcome, log } = self.run(Work::Evidence, "")?;
         if log.is_empty() {
             return outcome.map(|()| log);
         }
@@ -66,7 +66,7 @@ impl Run<'_> {
                 let reason = format!("rejected by {}{note}", ruling.by);
                 self.send_back(&format!("It was {reason}\n{}", harness::findings(&escalation.verdict)), &reason)
             }
-            // A person has discarded the change, or removed its sandbox.
+            // A person has discarded the change.
             (Standing::Dropped, _) => {
                 self.task.cancel();
                 Ok(Next::Step(Step::CleanUp))

@@ -6,8 +6,8 @@
 //!              └── blocked ──┴───── rejected
 //! ```
 //!
-//! A driver keeps the task that a step returns, retries a transient failure, and calls [`Task::fail`] or
-//! [`Task::cancel`] otherwise, both of which lead to the clean-up.
+//! A driver retries a transient failure, and otherwise moves the task on by what the step returned. A failure and a
+//! cancellation both lead to the clean-up.
 
 mod attempt;
 mod deliver;
@@ -23,7 +23,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::Doing;
-use crate::{Failure, Provider, Result, Step, Task};
+use crate::job::{Finished, Work};
+use crate::{Failure, Result, Step, Task};
 
 /// What a step needs of whoever calls it.
 pub trait Driver {
@@ -48,11 +49,11 @@ struct Run<'a> {
     driver: &'a mut dyn Driver,
 }
 
-/// Carries out the task's current step. This process's folder must be in `workspace`.
+/// Carries out the task's current step.
 pub fn perform(workspace: &Workspace, task: &mut Task, driver: &mut dyn Driver) -> Result<Next, Failure> {
     let Some(step) = task.step else { return Ok(Next::End) };
     let mut run = Run { workspace, sandbox: workspace.sandbox(&sandbox_name(&task.id))?, task, driver };
-    // A person or a sweep may have removed the sandbox since the last step.
+    // The last step may have been on another machine, or its sandbox may have been removed.
     let is_new = !matches!(step, Step::Review | Step::CleanUp) && run.provide_sandbox()?;
     match step {
         Step::Prepare => Ok(Next::Step(Step::Agent)),
@@ -70,14 +71,19 @@ impl Run<'_> {
     /// Returns whether it had to be made.
     fn provide_sandbox(&mut self) -> Result<bool, Failure> {
         let order = &self.task.order;
-        order.provider.unwrap_or(Provider::Local).require()?;
         let is_new = self.sandbox.set_up_for_task(&order.base, &order.credentials).map_err(Failure::of_provider)?;
-        self.task.progress.feedback.take_if(|_| is_new);
+        self.task.progress.feedback.take_if(|_| is_new && self.task.progress.change.is_none());
         Ok(is_new)
     }
 
-    fn timeout(&self) -> Duration {
-        Duration::from_millis(self.task.order.timeout_ms)
+    fn run(&mut self, work: Work, input: &str) -> Result<Finished, Failure> {
+        work.run(
+            self.workspace.root(),
+            &self.sandbox,
+            input,
+            Duration::from_millis(self.task.order.timeout_ms),
+            self.driver,
+        )
     }
 
     fn keep(&mut self, name: &str, text: &str) -> Result<()> {

@@ -48,8 +48,11 @@ pub fn run(args: &Args) -> Result<u8> {
     // A log must not get the token.
     let query = if io::stdout().is_terminal() { token.as_query() } else { String::new() };
     let (reviewers, agents) = (token.origin(), server.agent_token().origin());
+    let workers =
+        server.dispatch_tasks(output::notice)?.map(|token| format!("the worker's token is in {}\n", token.origin()));
     output::print(&format!(
-        "review at http://{address}/{query}\nthe reviewer's token is in {reviewers}\nthe agent's token is in {agents}\n"
+        "review at http://{address}/{query}\nthe reviewer's token is in {reviewers}\nthe agent's token is in {agents}\n{}",
+        workers.unwrap_or_default()
     ))?;
     server.run()?;
     Ok(status::OK)

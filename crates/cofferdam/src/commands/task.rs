@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use cofferdam_engine::Workspace;
 use cofferdam_engine::harness::Harness;
-use cofferdam_tasks::{
-    Agent, IssueName, Provider, Queue, Report, Request, Signals, State, Task, TaskEvent, Worker, check_driver,
-};
+use cofferdam_tasks::fleet::{self, Voice};
+use cofferdam_tasks::{Agent, IssueName, Provider, Queue, Report, Request, Signals, State, Task, TaskEvent, Worker};
 use serde::Serialize;
 
 use super::workspace;
@@ -26,7 +25,7 @@ pub struct FixArgs {
     /// A shell command to use as the agent. It gets the prompt on standard input
     #[arg(long, value_name = "CMD", conflicts_with = "agent")]
     agent_command: Option<String>,
-    /// local, microvm or e2b [default: local; with --detach, the worker's]
+    /// local, microvm or e2b [default: $SANDBOX_PROVIDER, else local; in a queue or a fleet, the worker's]
     #[arg(long)]
     provider: Option<Provider>,
     /// The revision to start from; with --pull-request, the remote's branch to merge into [default: the current one]
@@ -81,7 +80,7 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         artefact: Option<String>,
     },
-    /// Carry on with a task here, in place of a worker
+    /// Carry on with a task here, in place of a worker. A fleet's task is only followed
     Resume { id: String },
     /// End a task, and remove its sandbox
     Cancel { id: String },
@@ -90,17 +89,17 @@ enum Command {
 #[derive(Serialize)]
 struct Replay<'a> {
     #[serde(flatten)]
-    task: &'a Task,
+    task: serde_json::Value,
     events: &'a [TaskEvent],
 }
 
 pub fn fix(args: FixArgs) -> Result<u8> {
-    check_driver()?;
+    let is_for_worker = fleet::is_wanted()? || args.detach;
     let workspace = workspace()?;
     let request = Request {
         report: read_report(&workspace, &args.report, &args.remote)?,
         agent: args.agent_command.map_or(Agent::Harness(args.agent), Agent::Command),
-        provider: args.provider,
+        provider: if is_for_worker || args.provider.is_some() { args.provider } else { Provider::of_worker()? },
         base: args.base,
         pull_request: args.pull_request.then_some(args.remote),
         credentials: args.credential,
@@ -112,24 +111,33 @@ pub fn fix(args: FixArgs) -> Result<u8> {
         Queue(&workspace).add(&task)?;
         return conclude(&task, args.format.json);
     }
-    let worker = in_foreground(&workspace, &task)?;
-    let task = worker.start(&task)?;
-    // Only a signal puts it back in the queue, and whoever sent that wants no worker to carry on.
-    conclude(&if task.state == State::Queued { worker.cancel(&task.id)? } else { task }, args.format.json)
+    let (queue, signals) = (Queue(&workspace), Signals::catch()?);
+    let task = match task.order.is_for_fleet {
+        true => queue.add(&task).and_then(|()| queue.follow(&task.id, 0, &signals, tell))?,
+        false => in_foreground(&workspace, &task, &signals)?.start(&task)?,
+    };
+    // Whoever has sent a signal wants no worker to carry on.
+    let is_unwanted = signals.has_come() && matches!(task.state, State::Queued | State::Running);
+    conclude(&if is_unwanted { queue.cancel(&task.id)? } else { task }, args.format.json)
 }
 
 pub fn worker(args: &WorkerArgs) -> Result<u8> {
-    let provider = Provider::of_worker()?;
-    check_driver()?;
+    let (provider, is_of_fleet) = (Provider::of_worker()?, fleet::is_wanted()?);
+    let event = |task: &Task, event: &TaskEvent| output::tell(&format!("{}  {}", task.id, output::task::event(event)));
+    if is_of_fleet && args.until_idle {
+        bail!("--until-idle is for the embedded queue: a worker can't tell whether a fleet has more to do");
+    }
+    if provider.is_none() {
+        output::notice("SANDBOX_PROVIDER is unconfigured, so tasks stay queued");
+    }
+    if is_of_fleet {
+        fleet::work(provider, &Signals::catch()?, Voice { event, notice: output::notice })?;
+        return Ok(status::OK);
+    }
     let workspace = workspace()?;
-    output::notice(&match provider.map(|provider| (provider, provider.require())) {
-        None => "SANDBOX_PROVIDER is unconfigured, so tasks stay queued".to_owned(),
-        Some((provider, Ok(()))) => format!("taking tasks, with the provider {provider}"),
-        Some((_, Err(lack))) => format!("{}, so each task that this worker takes will fail", lack.message),
-    });
-    let listener =
-        &|task: &Task, event: &TaskEvent| output::tell(&format!("{}  {}", task.id, output::task::event(event)));
-    Worker { queue: Queue(&workspace), provider, signals: Signals::catch()?, listener }.serve(args.until_idle)?;
+    provider.inspect(|provider| output::notice(&format!("taking tasks, with the provider {provider}")));
+    Worker { queue: Queue(&workspace), provider, signals: Signals::catch()?, listener: &event }
+        .serve(args.until_idle)?;
     Ok(status::OK)
 }
 
@@ -138,7 +146,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let queue = Queue(&workspace);
     match &args.command {
         Command::List => match queue.list()? {
-            tasks if args.json => output::json(&tasks),
+            tasks if args.json => output::json(&Vec::from_iter(tasks.iter().map(Task::public))),
             tasks if tasks.is_empty() => output::print("no tasks; `cofferdam fix REPORT` starts one\n"),
             tasks => output::print(&tasks.iter().map(output::task::row).collect::<String>()),
         }?,
@@ -153,13 +161,17 @@ pub fn run(args: &Args) -> Result<u8> {
             let (task, events) = (queue.get(id)?, queue.events(id, 0)?);
             let timeline = || events.iter().map(output::task::event).collect::<String>();
             match args.json {
-                true => output::json(&Replay { task: &task, events: &events }),
+                true => output::json(&Replay { task: task.public(), events: &events }),
                 false => output::print(&format!("{}\n{}", output::task::summary(&task), timeline())),
             }?;
         }
         Command::Resume { id } => {
-            check_driver()?;
-            return conclude(&in_foreground(&workspace, &queue.get(id)?)?.resume(id)?, args.json);
+            let (task, signals) = (queue.get(id)?, Signals::catch()?);
+            let task = match task.order.is_for_fleet {
+                true => queue.follow(id, workspace.log_head()?, &signals, tell)?,
+                false => in_foreground(&workspace, &task, &signals)?.resume(id)?,
+            };
+            return conclude(&task, args.json);
         }
         Command::Cancel { id } => {
             let task = queue.cancel(id)?;
@@ -173,16 +185,20 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 /// A worker for this one task. What it lacks is found before the agent has cost anything.
-fn in_foreground<'a>(workspace: &'a Workspace, task: &Task) -> Result<Worker<'a>> {
-    let provider = task.order.provider.unwrap_or(Provider::Local);
+fn in_foreground<'a>(workspace: &'a Workspace, task: &Task, signals: &Signals) -> Result<Worker<'a>> {
+    let provider = task.order.provider.map_or_else(Provider::of_worker, |named| Ok(Some(named)))?.unwrap_or_default();
     provider.check_settings()?;
     task.order.target.iter().try_for_each(|target| target.check_settings())?;
-    let listener = &|_: &Task, event: &TaskEvent| output::tell(&output::task::event(event));
-    Ok(Worker { queue: Queue(workspace), provider: Some(provider), signals: Signals::catch()?, listener })
+    let listener = &|_: &Task, event: &TaskEvent| tell(event);
+    Ok(Worker { queue: Queue(workspace), provider: Some(provider), signals: signals.clone(), listener })
+}
+
+fn tell(event: &TaskEvent) {
+    output::tell(&output::task::event(event));
 }
 
 fn conclude(task: &Task, json: bool) -> Result<u8> {
-    if json { output::json(task) } else { output::print(&output::task::summary(task)) }?;
+    if json { output::json(&task.public()) } else { output::print(&output::task::summary(task)) }?;
     Ok(if matches!(task.state, State::Failed | State::Cancelled) { status::ERROR } else { status::OK })
 }
 

@@ -29,8 +29,13 @@ pub fn row(task: &Task) -> String {
 pub fn summary(task: &Task) -> String {
     let id = &task.id;
     let next = match (task.state, &task.escalation) {
+        (State::Queued, _) if task.order.is_for_fleet => Some(format!("`cofferdam task resume {id}` follows it")),
         (State::Queued, _) => {
-            Some(format!("`SANDBOX_PROVIDER=local cofferdam worker`, or `cofferdam task resume {id}`"))
+            let provider = task.order.provider.unwrap_or_default();
+            Some(format!("`SANDBOX_PROVIDER={provider} cofferdam worker`, or `cofferdam task resume {id}`"))
+        }
+        (State::Waiting, Some(escalation)) if task.order.is_for_fleet => {
+            Some(format!("`cofferdam approve {escalation}` or `reject`; a worker then carries on"))
         }
         (State::Waiting, Some(escalation)) => {
             Some(format!("`cofferdam approve {escalation}` or `reject`, then `cofferdam task resume {id}`"))

@@ -34,6 +34,7 @@ mod soak;
 mod staging;
 mod support;
 mod task_faults;
+mod task_support;
 mod tasks;
 mod team_rules;
 mod terminal;

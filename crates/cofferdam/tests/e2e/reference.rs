@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::review::edit_ci;
 use crate::support::*;
-use crate::tasks::FIX;
+use crate::task_support::FIX;
 
 #[track_caller]
 fn assert_current(name: &str, made: &str) {

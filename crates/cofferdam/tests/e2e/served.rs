@@ -26,7 +26,11 @@ impl Shop {
     }
 
     pub fn serve_from(&self, program: &std::path::Path, flags: &[&str]) -> Served {
-        let mut process = Underway::start(self.command(program).args(["serve", "--listen", "127.0.0.1:0"]).args(flags));
+        self.serve_on("127.0.0.1:0", program, flags)
+    }
+
+    pub fn serve_on(&self, address: &str, program: &std::path::Path, flags: &[&str]) -> Served {
+        let mut process = Underway::start(self.command(program).args(["serve", "--listen", address]).args(flags));
         let address = process.line().trim_start_matches("review at http://").trim_end_matches('/').to_owned();
         let mut next_token = || {
             let file = process.line().split_once(" is in ").unwrap().1.to_owned();

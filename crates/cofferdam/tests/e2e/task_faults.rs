@@ -6,12 +6,9 @@ use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
 
 use crate::support::{Shop, Underway, is_running, program, unique_sleep, wait_until};
-use crate::tasks::{EVIDENCE, FIX, text, told};
+use crate::task_support::{EVIDENCE, FATAL_GIT, FIX, text, told};
 
 const WORK: &str = "SANDBOX_PROVIDER=local cofferdam worker --until-idle";
-/// Kills the worker that calls it, just after git has done what `$DIE_AFTER` names.
-const FATAL_GIT: &str =
-    "#!/bin/sh\n/usr/bin/git \"$@\" || exit\ncase \" $* \" in *\" $DIE_AFTER \"*) kill -9 $PPID;; esac\n";
 
 /// A queued task that takes every step. Its agent and its evidence stall if the worker's variables say so.
 struct Trial {
@@ -63,11 +60,7 @@ impl Trial {
         let task = self.now();
         assert_eq!(told(shop, &task, "retry"), [format!("worker: a worker died in the step {step}")]);
         assert_eq!((told(shop, &task, "succeeded").len(), shop.pull_requests().len()), (1, 1));
-        let only = format!("{} {}\n", text(&task["branch"]), text(&task["commit"]));
-        for repository in [".", "../forge/origin.git"] {
-            let list = "for-each-ref --format='%(refname:short) %(objectname)' refs/heads/cofferdam";
-            assert_eq!(shop.host(&format!("git -C {repository} {list}")), only);
-        }
+        shop.assert_only_branch(&task);
         assert_eq!(shop.host(&format!("git diff --numstat main {}", text(&task["branch"]))), "1\t0\tnotes.txt\n");
         shop.assert_no_sandbox_is_left();
     }
@@ -123,6 +116,18 @@ fn a_sandbox_that_is_removed_under_a_task_is_made_again() {
         trial.shop.write("notes.txt", "the user's own edit\n");
         trial.assert_recovers_from(step);
     }
+}
+
+#[test]
+fn a_sandbox_from_before_the_machine_went_down_is_not_believed() {
+    let trial = Trial::new();
+    drop(trial.stalled("IN_EVIDENCE"));
+    trial.shop.host(&format!(
+        "cofferdam sandbox stop --sandbox task-{}; cd ~/.local/state/cofferdam/workspaces/*/sandboxes/task-*
+         sed -i s/$(cat /proc/sys/kernel/random/boot_id)/earlier/ task.json; truncate -cs 9 $(find stage -name notes.txt)",
+        text(&trial.task["id"])
+    ));
+    trial.assert_recovers_from("judge");
 }
 
 #[test]

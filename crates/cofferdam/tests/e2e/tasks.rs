@@ -5,54 +5,10 @@ use serde_json::{Value, json};
 use crate::forge::PAGES;
 use crate::served::http;
 use crate::support::{CART, Done, Shop, fake_token, is_running, unique_sleep};
+use crate::task_support::{CHANGE_CI, EVIDENCE, FIX, text, told};
 
-pub const FIX: &str = "sed -i 's/sum(items)/sum(filter(None, items))/' src/cart.py";
-pub const EVIDENCE: &str = "[[rule]]\nid = 'tests'\nkind = 'evidence'\ncommand = 'sh check.sh'\n";
-const CHANGE_CI: &str = "mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.yml";
+const NO_DRIVER: &str = "no Temporal driver";
 const FORM: &str = "Content-Type: application/x-www-form-urlencoded";
-
-impl Shop {
-    pub fn fix(&self, agent: &str, flags: &[&str]) -> Done {
-        if !self.exists("../bug.md") {
-            self.write("../bug.md", "# total() crashes on None\n");
-        }
-        self.cofferdam(&[&["fix", "../bug.md", "--json", "--agent-command", agent], flags].concat())
-    }
-
-    pub fn task(&self, verb: &str, task: &Value) -> Done {
-        self.cofferdam(&["task", verb, text(&task["id"]), "--json"])
-    }
-
-    pub fn commit_all(&self) {
-        self.host("git add -A; git commit -qm more");
-    }
-
-    #[track_caller]
-    pub fn assert_no_sandbox_is_left(&self) {
-        assert_eq!(self.host("find ~/.local/state -name '*task-*' -print -prune"), "");
-        assert!(!is_running(&format!("__keeper {} task-", self.repo.display())));
-    }
-
-    fn artefact(&self, task: &Value, name: &str) -> String {
-        self.cofferdam(&["task", "show", text(&task["id"]), "--artefact", name]).ok()
-    }
-
-    fn changed_by(&self, task: &Value) -> String {
-        self.host(&format!("git diff --name-status {0}~ {0}", text(&task["branch"])))
-    }
-}
-
-#[track_caller]
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text"))
-}
-
-/// The texts of the events of one type.
-pub fn told(shop: &Shop, task: &Value, word: &str) -> Vec<String> {
-    let shown = shop.task("show", task).json();
-    let events = shown["events"].as_array().unwrap().iter().filter(|event| event["type"] == word);
-    events.map(|event| text(&event["text"]).to_owned()).collect()
-}
 
 #[test]
 fn a_fix_becomes_one_commit_on_a_branch_and_can_be_replayed() {
@@ -197,6 +153,16 @@ fn an_escalation_parks_the_task_until_a_person_decides() {
 }
 
 #[test]
+fn a_waiting_task_keeps_its_change_when_its_sandbox_is_removed() {
+    let shop = Shop::new();
+    let agent = format!("if grep -q 'leave CI alone'; then rm -r .github; else {CHANGE_CI}; {FIX}; rm notes.txt; fi");
+    let task = shop.fix(&agent, &[]).ends_with(0).json();
+    shop.cofferdam(&["sandbox", "remove", "--sandbox", &format!("task-{}", text(&task["id"]))]).ok();
+    shop.cofferdam(&["reject", text(&task["escalation"]), "--note", "leave CI alone"]).ok();
+    assert_eq!(shop.changed_by(&shop.task("resume", &task).ends_with(0).json()), "D\tnotes.txt\nM\tsrc/cart.py\n");
+}
+
+#[test]
 fn an_issue_becomes_one_pull_request_although_the_answer_is_lost() {
     let mut shop = Shop::new();
     let _forge = shop.start_forge();
@@ -260,8 +226,10 @@ fn what_cannot_work_is_refused_before_anything_is_queued() {
         ("SANDBOX_PROVIDER=moon cofferdam worker", "moon"),
         ("SANDBOX_PROVIDER=e2b E2B_TEMPLATE_ID=base cofferdam worker", "E2B_API_KEY"),
         ("SANDBOX_PROVIDER=e2b E2B_API_KEY=key E2B_TEMPLATE_ID= cofferdam worker", "E2B_TEMPLATE_ID"),
-        ("TEMPORAL_ADDRESS=/ cofferdam worker", "no Temporal driver"),
-        ("TEMPORAL_ADDRESS=/ cofferdam fix README.md --detach", "no Temporal driver"),
+        ("TEMPORAL_ADDRESS=/ cofferdam worker", if cfg!(feature = "temporal") { "HOST:PORT" } else { NO_DRIVER }),
+        ("TEMPORAL_ADDRESS=/ cofferdam fix README.md", if cfg!(feature = "temporal") { "no API" } else { NO_DRIVER }),
+        ("cofferdam fix README.md --provider microvm", "hooks of"),
+        ("SANDBOX_PROVIDER=microvm cofferdam fix README.md", "hooks of"),
         ("cofferdam fix missing.md", "missing.md"),
         ("echo | cofferdam fix -", "empty"),
         ("cofferdam fix /dev/zero", "longer than"),
@@ -296,10 +264,15 @@ fn the_review_page_has_a_tasks_timeline_and_rules_on_its_change() {
     let (task, served) = (shop.fix(CHANGE_CI, &[]).json(), shop.serve());
     let bearer = format!("Authorization: Bearer {}", served.token);
     let send = |request: &str| http(&served.address, request, &[&bearer, FORM], "");
-    let (session, escalation) = (format!("task-{}", text(&task["id"])), text(&task["escalation"]));
-    assert!(send("GET /sessions").body.contains(&session));
-    let timeline = send(&format!("GET /timeline?session={session}")).body;
-    assert!(["&lt;b&gt;CI", "prepare", "[protected-paths]", "waiting"].iter().all(|part| timeline.contains(part)));
+    let (page, escalation) = (format!("/tasks/{}", text(&task["id"])), text(&task["escalation"]));
+    assert!(send("GET /tasks").body.contains(&page));
+    let timeline = send(&format!("GET {page}")).body;
+    let parts = ["&lt;b&gt;CI", "prepare", "[protected-paths]", "waiting", &format!("/escalations/{escalation}")];
+    assert!(parts.iter().all(|part| timeline.contains(part)) && !timeline.contains("<b>"));
+    assert!(send(&format!("GET {page}/patch")).body.contains("on: push"));
+    assert!(send(&format!("GET {page}/report")).body.contains("&lt;b&gt;CI"));
+    assert_eq!(["GET /tasks/none", &format!("GET {page}/none")].map(|request| send(request).status), [404, 404]);
+    assert_eq!(http(&served.address, &format!("GET {page}"), &[], "").status, 401);
     assert_eq!(send(&format!("POST /escalations/{escalation}/approve")).status, 303);
     assert_eq!(shop.changed_by(&shop.task("resume", &task).json()), "A\t.github/workflows/ci.yml\n");
     assert!(!shop.exists(".github"));

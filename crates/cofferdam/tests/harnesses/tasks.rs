@@ -103,6 +103,28 @@ fn fixes_with_its_hooks_on(name: &'static str) {
     assert_eq!(agent.shop.host(&changed), "src/tax.py\n");
 }
 
+#[cfg(feature = "temporal")]
+#[test]
+fn claude_codes_hooks_on_a_fleets_worker_follow_the_apis_rules_and_reach_its_ledger() {
+    const FLEET: &str = "export TEMPORAL_ADDRESS=127.0.0.1:7233 COFFERDAM_API_URL=http://127.0.0.1:7717 COFFERDAM_WORKER_TOKEN=w
+        trap 'kill $(jobs -p); wait' EXIT
+        \"$1\" server start-dev --ip 127.0.0.1 --headless >&2 &
+        cofferdam serve >&2 &
+        until \"$1\" operator namespace describe -n default && curl -f $COFFERDAM_API_URL/healthz; do sleep 0.1; done >&2
+        mkdir ../worker
+        env -C ../worker HOME=$HOME/worker SANDBOX_PROVIDER=local cofferdam worker >&2 &
+        cofferdam fix README.md --json";
+    let mut agent = Agent::new("claude-code");
+    agent.shop.user_policy("[permissions]\ndeny = ['Bash(make deploy)']\n");
+    let temporal = std::env::var("COFFERDAM_TEMPORAL").expect("set it to what scripts/install-temporal prints");
+    agent.words = ["bash", "-ec", FLEET, "fleet", &temporal].map(str::to_owned).into();
+    let played = agent.play(&[agent.shell("make deploy"), agent.shell("echo 'RATE = 0.2' > src/tax.py")]);
+    played.saw(1, &["Nothing was run or written"]);
+    let task = played.done.json();
+    assert_eq!(agent.shop.host(&format!("git diff --name-only main {}", task["branch"])), "src/tax.py\n");
+    agent.shop.cofferdam(&["log", "--decision", "block"]).says("make deploy");
+}
+
 #[test]
 fn a_task_for_claude_code() {
     fixes_with_its_hooks_on("claude-code");

@@ -9,6 +9,9 @@ mod machine;
 mod site;
 #[path = "../e2e/support.rs"]
 mod support;
+#[path = "../e2e/task_support.rs"]
+mod task_support;
+mod tasks;
 
 macro_rules! conforms {
     ($($provider:ident),*) => {$(

@@ -240,8 +240,9 @@ impl Keeper<'_> {
         let Self { sandbox, listener, clients, janitor, tenancies, .. } = self;
         let _ = fs::remove_file(sandbox.folder.join(SOCKET));
         drop((listener, tenancies, janitor));
-        // The stages were mounted without syncing.
-        let is_on_disk = !sandbox.holds_work().unwrap_or(true) || rustix::fs::syncfs(&lock).is_ok();
+        // The stages were mounted without syncing. A task's is about to be deleted, and is made anew after a crash.
+        let is_on_disk =
+            !sandbox.holds_work().unwrap_or(true) || sandbox.task().is_none() && rustix::fs::syncfs(&lock).is_ok();
         if is_on_disk {
             let _ = lock.set_len(0);
         }

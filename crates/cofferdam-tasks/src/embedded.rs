@@ -1,48 +1,22 @@
-//! Takes tasks from the queue and calls their steps, recording each task after every step.
+//! The embedded driver: a worker on the queue's own machine takes tasks and calls their steps, recording each task after
+//! every step.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use cofferdam_engine::Workspace;
-use cofferdam_engine::review::State as Standing;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::lease::Lease;
-use crate::error::Doing;
-use crate::{Domain, Driver, Failure, Next, Provider, Queue, Result, State, Step, Task, TaskError, TaskEvent, perform};
+use crate::lease::Lease;
+use crate::queue::{ASKED_TO_STOP, BETWEEN_LOOKS, LONGEST_CANCELLATION, Note};
+use crate::{
+    Driver, Failure, Next, Provider, Queue, Result, Signals, State, Step, Task, TaskError, TaskEvent, perform,
+};
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 const BEFORE_RETRIES: [Duration; 4] =
     [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(5)];
 /// No retry starts this long after a step first failed.
 const RETRY_WINDOW: Duration = Duration::from_secs(25);
-/// A task that kills every worker must not go round for ever.
-const MOST_LOST_WORKERS: u32 = 3;
-const LONGEST_CANCELLATION: Duration = Duration::from_secs(60);
-
-/// Whether this process has been asked to end.
-#[derive(Clone, Default)]
-pub struct Signals(Arc<AtomicBool>);
-
-impl Signals {
-    /// From now on, the first SIGINT or SIGTERM is only noted. A second ends the process.
-    pub fn catch() -> Result<Self> {
-        let signals = Self::default();
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, signals.0.clone())
-                .and_then(|_| signal_hook::flag::register(signal, signals.0.clone()))
-                .doing("catch signals")?;
-        }
-        Ok(signals)
-    }
-
-    pub fn has_come(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
 
 pub struct Worker<'a> {
     pub queue: Queue<'a>,
@@ -79,10 +53,9 @@ impl Worker<'_> {
         self.drive(id, self.lease(&self.queue.get(id)?.id)?, self.queue.0.log_head()?)
     }
 
-    /// Returns once the task has ended. If no worker has it, this one cleans up.
-    pub fn cancel(&self, id: &str) -> Result<Task> {
-        let (id, start) = (&self.queue.get(id)?.id, Instant::now());
-        self.queue.0.tasks()?.ask_to_cancel(id)?;
+    /// Returns once a task that is to be cancelled has ended. If no worker has it, this one cleans up.
+    pub(crate) fn see_cancelled(&self, id: &str) -> Result<Task> {
+        let start = Instant::now();
         while start.elapsed() < LONGEST_CANCELLATION {
             match Lease::take(self.queue.0, id)? {
                 Some(lease) => return self.drive(id, lease, self.queue.0.log_head()?),
@@ -115,20 +88,14 @@ impl Worker<'_> {
 
     fn is_for_me(&self, task: &Task) -> Result<bool> {
         let fits = self.provider.is_some_and(|own| task.order.provider.is_none_or(|wanted| wanted == own));
-        Ok(fits && !task.has_ended() && !self.is_parked(task)?)
-    }
-
-    fn is_parked(&self, task: &Task) -> Result<bool> {
-        let is_open = |id: &String| self.queue.0.escalation(id).is_ok_and(|it| it.state == Standing::Waiting);
-        Ok(task.state == State::Waiting
-            && task.escalation.as_ref().is_some_and(is_open)
-            && !self.queue.0.tasks()?.is_to_be_cancelled(&task.id)?)
+        Ok(fits && !task.order.is_for_fleet && !task.has_ended() && !self.queue.is_parked(task)?)
     }
 
     fn drive(&self, id: &str, lease: Lease, seen: i64) -> Result<Task> {
         let mut shift = Shift { worker: self, task: self.queue.get(id)?, seen };
-        if !shift.task.has_ended() && !self.is_parked(&shift.task)? {
-            shift.take_over()?;
+        if !shift.task.has_ended() && !self.queue.is_parked(&shift.task)? {
+            let loss = shift.task.take_over(self.provider);
+            shift.record(loss)?;
             while shift.task.state == State::Running {
                 shift.advance()?;
             }
@@ -150,19 +117,6 @@ struct Shift<'a> {
 }
 
 impl Shift<'_> {
-    fn take_over(&mut self) -> Result<()> {
-        let task = &mut self.task;
-        let lost = task.step.filter(|_| task.state == State::Running);
-        task.state = State::Running;
-        task.order.provider = task.order.provider.or(self.worker.provider);
-        task.progress.lost_workers += u32::from(lost.is_some());
-        let message = lost.map(|step| format!("a worker died in the step {step}"));
-        if let Some(message) = message.as_ref().filter(|_| task.progress.lost_workers > MOST_LOST_WORKERS) {
-            task.fail(Failure::lasting(Domain::Worker, format!("{message}, {} times", task.progress.lost_workers)));
-        }
-        self.record(message.map(|message| ("retry", format!("{}: {message}", Domain::Worker))))
-    }
-
     /// Makes one step, with its retries, and records where that leaves the task.
     fn advance(&mut self) -> Result<()> {
         if self.is_to_be_cancelled() {
@@ -171,22 +125,15 @@ impl Shift<'_> {
         let is_last = self.task.step == Some(Step::CleanUp);
         if self.worker.signals.has_come() && !is_last {
             self.task.state = State::Queued;
-            return self.record(Some(("queued", "its worker was asked to stop".to_owned())));
+            return self.record(Some(("queued", ASKED_TO_STOP.to_owned())));
         }
         self.record(self.task.step.map(|step| ("step", step.to_string())))?;
         match self.perform_with_retries() {
-            Ok(Next::Step(step)) => (self.task.step, self.task.progress.lost_workers) = (Some(step), 0),
-            Ok(Next::Park) => self.task.state = State::Waiting,
-            Ok(Next::End) => self.task.end(),
-            Err(failure) if is_last => {
-                self.task.fail(failure);
-                self.task.end();
-            }
             // The next round deals with the reason.
-            Err(_) if self.heartbeat().is_break() => {}
-            Err(failure) => self.task.fail(failure),
+            Err(_) if !is_last && self.heartbeat().is_break() => {}
+            outcome => self.task.advance(outcome),
         }
-        self.record((self.task.state != State::Running).then(|| (self.task.state.name(), self.task.outcome())))
+        self.record(self.task.pause())
     }
 
     fn perform_with_retries(&mut self) -> Result<Next, Failure> {
@@ -214,7 +161,7 @@ impl Shift<'_> {
         }
     }
 
-    fn record(&mut self, note: Option<(&'static str, String)>) -> Result<()> {
+    fn record(&mut self, note: Option<Note>) -> Result<()> {
         self.worker.queue.save(&self.task, note)?;
         self.tell();
         Ok(())
