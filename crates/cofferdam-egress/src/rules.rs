@@ -39,6 +39,9 @@ impl Rules {
                 network = NetworkPolicy::default();
             }
         }
+        if let Some(hosts) = &settings.only {
+            network.narrow_to(hosts);
+        }
         let variables = &settings.proxies;
         let upstream = Matcher::builder()
             .http(network.upstream_proxy.as_ref().unwrap_or(&variables.http))

@@ -17,6 +17,8 @@ pub struct Settings {
     pub network: NetworkPolicy,
     /// A file of `HostChoices`, which is followed as it changes.
     pub choices: PathBuf,
+    /// If set, only these names are left of all that is allowed.
+    pub only: Option<Vec<HostPattern>>,
     pub proxies: ProxyVariables,
     pub secrets: Vec<Secret>,
     /// Needed for secrets to be added to TLS connections.

@@ -78,7 +78,7 @@ pub fn examine(folder: &Path) -> Result<Vec<Check>> {
         }
     });
     checks.extend(limits());
-    checks.push(crate::provider::examine(&Locations::from_env()?));
+    checks.extend(crate::provider::examine(&Locations::from_env()?));
     checks.extend(Workspace::locate(folder).iter().flat_map(Workspace::examine_harnesses));
     Ok(checks)
 }

@@ -42,6 +42,7 @@ mod workspace;
 pub use cofferdam_gate::redact;
 pub use cofferdam_policy::{Untrusted, schema as policy_schema};
 pub use cofferdam_sandbox::Ending;
+pub use cofferdam_stage::document;
 pub use decide::{Decided, Phase, PolicyEntry};
 pub use error::{EngineError, Result};
 pub use evidence::TRIAL_COMMAND;

@@ -7,6 +7,7 @@ use cofferdam_stage::{copy_tree, remove_tree};
 
 use crate::error::Doing;
 use crate::keeper::Presence;
+use crate::provider::e2b::Lease;
 use crate::{EngineError, Result, Sandbox, Staging};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +62,7 @@ impl Sandbox<'_> {
             Some(Presence { commands: 0, .. }) => SandboxState::Idle,
             Some(_) => SandboxState::Running,
             None if expires.is_some_and(|end| end <= SystemTime::now()) => SandboxState::Expired,
-            None => SandboxState::Stopped,
+            None => Lease::of(self).state()?,
         };
         let Presence { commands, in_foreground, .. } = presence.unwrap_or_default();
         let mut kept = Vec::new();
@@ -83,15 +84,18 @@ impl Sandbox<'_> {
 
     /// Ends its processes. What is staged stays.
     pub fn stop(&self) -> Result<()> {
-        self.keeper()?.map_or(Ok(()), |keeper| keeper.stop())
+        self.keeper()?.map_or(Ok(()), |keeper| keeper.stop())?;
+        Lease::of(self).end()
     }
 
     /// Freezes its processes until [`resume`](Self::resume) or the next command.
     pub fn pause(&self) -> Result<()> {
-        self.keeper()?.map_or(Ok(()), |keeper| keeper.set_paused(true))
+        self.keeper()?.map_or(Ok(()), |keeper| keeper.set_paused(true))?;
+        Lease::of(self).pause()
     }
 
     pub fn resume(&self) -> Result<()> {
+        Lease::of(self).resume()?;
         self.keeper()?.map_or(Ok(()), |keeper| keeper.set_paused(false))
     }
 

@@ -7,6 +7,7 @@
 //! tmp/  var-tmp/     its temporary folders
 //! clone/             with `--clone`, the checkout that it works on
 //! vm/                its microVM's disks, socket and log
+//! e2b/               what it has at E2B
 //! keeper.*           its keeper's socket, lock and log
 //! ```
 

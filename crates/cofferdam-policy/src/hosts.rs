@@ -133,12 +133,22 @@ impl HostPattern {
 
     /// Whether this `deny` entry leaves nothing of an `allow` entry open.
     pub fn overrules(&self, allowed: &Self) -> bool {
-        let covers_names = match (&self.names, &allowed.names) {
+        self.names_all_of(allowed) && (self.port.is_none() || self.port == allowed.port)
+    }
+
+    /// Whatever the ports.
+    pub fn names_all_of(&self, other: &Self) -> bool {
+        match (&self.names, &other.names) {
             (_, Names::One(host)) => self.matches(host),
-            (Names::Below(_), Names::Below(parent)) => self.names == allowed.names || self.matches(parent),
+            (Names::Below(_), Names::Below(parent)) => self.names == other.names || self.matches(parent),
             (names, _) => *names == Names::All,
-        };
-        covers_names && (self.port.is_none() || self.port == allowed.port)
+        }
+    }
+
+    /// This entry, with its own port, for only those of its names that `other` has too. `None` if there are none.
+    pub fn narrowed_to(&self, other: &Self) -> Option<Self> {
+        let narrower = if other.names_all_of(self) { Some(self) } else { self.names_all_of(other).then_some(other) };
+        narrower.map(|narrower| Self { names: narrower.names.clone(), port: self.port })
     }
 
     /// Read as an `allow` entry.

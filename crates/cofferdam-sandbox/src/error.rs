@@ -21,6 +21,9 @@ pub enum SandboxError {
     MountBelow { folder: PathBuf, mount: PathBuf },
     #[error("the microvm provider needs {0}")]
     NoMicroVm(String),
+    /// A provider's service can't be reached, or has failed. The text says how.
+    #[error("the provider failed: {0}")]
+    Remote(String),
     #[error("the sandbox cannot {step}: {cause}")]
     Step { step: String, cause: String },
     #[error("the sandbox ended unexpectedly")]

@@ -26,6 +26,7 @@ mod rename;
 mod root;
 mod seccomp;
 mod spec;
+pub mod standing_in;
 mod supervisor;
 mod sys;
 mod terminal;

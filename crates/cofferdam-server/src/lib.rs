@@ -1,6 +1,7 @@
-//! Serves the HTTP API, MCP and the review page. It is a thin layer: each request opens the workspace and calls the engine.
+//! Serves the HTTP API, MCP, the review page and E2B's routes. It is a thin layer: each request opens the workspace and calls the engine.
 
 mod api;
+mod e2b;
 mod error;
 mod guard;
 mod limits;
@@ -43,6 +44,7 @@ const STACK: usize = 8 << 20;
 pub struct Server {
     listener: TcpListener,
     app: Arc<App>,
+    e2b: Option<Arc<e2b::Estate>>,
 }
 
 /// What every request shares.
@@ -94,7 +96,12 @@ impl Server {
             reviewer,
             worker,
         };
-        Ok(Self { listener, app: Arc::new(app) })
+        Ok(Self { listener, app: Arc::new(app), e2b: None })
+    }
+
+    /// Also answers E2B's routes, for the workspace that the server started in.
+    pub fn with_e2b(self, workspace: &Workspace) -> Result<Self> {
+        Ok(Self { e2b: Some(e2b::Estate::load(self.app.clone(), workspace)?), ..self })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -119,11 +126,15 @@ impl Server {
 
     /// Until SIGINT or SIGTERM. Requests that are under way then get their answer, and no process is left.
     pub fn run(self) -> Result<()> {
-        let Self { listener, app } = self;
+        let Self { listener, app, e2b } = self;
         let guard = middleware::from_fn_with_state(app.clone(), guard::refuse_foreign);
-        let router = Router::new().merge(pages::router(&app)).merge(api::router(&app)).layer(guard);
+        let router = Router::new().merge(pages::router(&app)).merge(api::router(&app));
+        let router = router.merge(e2b.clone().map(e2b::router).unwrap_or_default()).layer(guard);
         let served = block_on(async {
             let (asked_to_stop, (drain, draining)) = (stop_signal()?, oneshot::channel::<()>());
+            if let Some(estate) = e2b {
+                tokio::spawn(estate.keep_time());
+            }
             listener.set_nonblocking(true)?;
             let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
             let serve = axum::serve(listener, router.with_state(app.clone()));

@@ -6,6 +6,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub(crate) const LARGEST_BODY: usize = 8 << 20;
 pub(crate) const LARGEST_OUTPUT: u64 = 16 << 20;
 pub(crate) const LARGEST_PART: usize = 4 << 20;
+/// Of a file that goes through E2B's routes.
+pub(crate) const LARGEST_FILE: usize = 32 << 20;
 pub(crate) const LARGEST_PAGE: usize = 1000;
 /// The output of this many finished background processes is kept.
 pub(crate) const FINISHED_KEPT: usize = 64;

@@ -29,7 +29,7 @@ pub use cofferdam_sandbox::exit_after;
 pub use desk::{DESK_COMMAND, is_wrapped, request_from_inside, serve_desk};
 pub use install::{Installation, changed_lines};
 pub use transaction::{AgentCommand, Dispatch, Ran};
-pub use words::{after_transaction, findings};
+pub use words::{after_transaction, denial, findings};
 pub use wrap::Wrapping;
 
 use self::memory::{Entry, Memory};

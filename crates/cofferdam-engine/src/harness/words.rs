@@ -42,7 +42,7 @@ pub(super) fn briefing(session: &Session, policy: &Policy) -> String {
 }
 
 /// About a call that did not run.
-pub(super) fn denial(verdict: &Verdict, program: &str) -> String {
+pub fn denial(verdict: &Verdict, program: &str) -> String {
     let (id, findings) = (&verdict.id, findings(verdict));
     match verdict.decision {
         Decision::Escalate => format!(

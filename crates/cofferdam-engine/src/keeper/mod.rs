@@ -26,13 +26,15 @@ const SOCKET: &str = "keeper.sock";
 /// Locked by the keeper while it lives. It holds the machine's boot id until the keeper ends in good order.
 const LOCK: &str = "keeper.lock";
 const LOG: &str = "keeper.log";
+pub(crate) const LOCATING_VARIABLES: [&str; 5] =
+    ["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL", "RUST_BACKTRACE"];
 
 /// This program again, with nothing of the caller's environment but what locates policy, state and git's settings.
 pub(crate) fn own_program() -> std::process::Command {
     use std::os::unix::process::CommandExt;
-    const KEPT: [&str; 5] = ["HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL", "RUST_BACKTRACE"];
+    let kept = LOCATING_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     let mut command = std::process::Command::new("/proc/self/exe");
-    command.arg0("cofferdam").env_clear().envs(KEPT.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.arg0("cofferdam").env_clear().envs(kept);
     command
 }
 

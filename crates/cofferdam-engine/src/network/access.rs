@@ -115,7 +115,7 @@ impl Workspace {
         access.extra_hosts = extra_hosts.to_vec();
         let settings = &mut access.settings;
         (settings.network, settings.choices) = (policy.network.clone(), self.choices_file());
-        settings.proxies = proxy_variables();
+        (settings.only, settings.proxies) = (extra.only_hosts.clone(), proxy_variables());
         let runs_command = |secret: &Secret| matches!(secret.source, SecretSource::Command(_));
         if !settings.relay.is_empty() || settings.secrets.iter().any(runs_command) {
             settings.environment = env::vars_os().collect();

@@ -110,7 +110,7 @@ impl Workspace {
         Ok(still_refused(refusals, &self.network_in_force()?.0).into_iter().map(|refused| refused.message).collect())
     }
 
-    pub(super) fn network_in_force(&self) -> Result<(NetworkPolicy, HostChoices)> {
+    pub(crate) fn network_in_force(&self) -> Result<(NetworkPolicy, HostChoices)> {
         let (mut network, choices) = (self.policy()?.network.clone(), HostChoices::load(&self.choices_file())?);
         choices.apply(&mut network);
         Ok((network, choices))

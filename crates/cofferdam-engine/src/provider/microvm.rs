@@ -78,7 +78,7 @@ pub fn build_guest(anew: bool, tries_kvm: bool, tell: &mut dyn FnMut(usize, usiz
 }
 
 /// The provider is optional, so a machine without it is healthy.
-pub(crate) fn examine(locations: &Locations) -> Check {
+pub(super) fn examine(locations: &Locations) -> Check {
     const NAME: &str = "microvm";
     match parts(locations) {
         Ok((_, guest)) => Check::ok(NAME, format!("ready: {}, by {}", guest.kernel, guest.accelerator().name())),

@@ -4,24 +4,28 @@
 //! stage records them. One that runs commands elsewhere launches a stand-in there, which shares or uploads what it sees
 //! and writes back what changed. So whatever comes back is confined, sealed and judged like any command's writes.
 
+pub mod e2b;
 mod microvm;
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use cofferdam_core::printable;
+use cofferdam_policy::Locations;
 pub use cofferdam_sandbox::microvm::{VM_COMMAND, play_role};
 use cofferdam_sandbox::{Channel, Command, Door, Outcome, Running, launch};
-pub(crate) use microvm::examine;
 pub use microvm::{BuiltGuest, build_guest};
 
-use crate::{EngineError, Result, RunOptions, Sandbox};
+use crate::doctor::Check;
+use crate::{EngineError, Result, RunOptions, Sandbox, Staging};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Provider {
     #[default]
     Local,
     MicroVm,
+    E2b,
 }
 
 /// A provider that is ready for one command.
@@ -29,10 +33,20 @@ pub(crate) trait Venue {
     /// Starts the command, or its stand-in, in the view behind `door`. `workspace` is the folders that are staged there.
     fn launch(&mut self, door: &Door, keeper: Channel, command: Command, workspace: &[PathBuf]) -> Result<Running>;
 
+    /// How long the process that was launched may run, for a command with this timeout.
+    fn allowance(&self, timeout: Option<Duration>) -> Option<Duration> {
+        timeout
+    }
+
     /// Given what became of the process that was launched, says what became of the command. By the time this returns,
     /// the command's changes are in the view.
     fn conclude(&mut self, outcome: Outcome) -> Outcome {
         outcome
+    }
+
+    /// What it has learned while the command ran, for the user.
+    fn take_notices(&mut self) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -45,33 +59,40 @@ impl Venue for Local {
 }
 
 impl Provider {
-    const NAMED: [(&str, Self); 2] = [("local", Self::Local), ("microvm", Self::MicroVm)];
+    const NAMED: [(&str, Self); 3] = [("local", Self::Local), ("microvm", Self::MicroVm), ("e2b", Self::E2b)];
 
     /// Does what is slow, such as booting, before the stage is locked and the command's time starts.
     pub(crate) fn prepare(
         self,
         sandbox: &Sandbox<'_>,
+        staging: Option<&Staging<'_>>,
         options: &RunOptions,
         notices: &mut Vec<String>,
     ) -> Result<Box<dyn Venue>> {
         Ok(match self {
             Self::Local => Box::new(Local),
             Self::MicroVm => Box::new(microvm::prepare(sandbox, options, notices)?),
+            Self::E2b => Box::new(e2b::prepare(sandbox, staging, options, notices)?),
         })
     }
 
     /// For what a sandbox staged earlier: code that was kept off the host's kernel then must not run on it now.
     pub(crate) fn strongest_used(sandbox: &Sandbox<'_>) -> Self {
-        if microvm::folder(sandbox).is_dir() { Self::MicroVm } else { Self::Local }
+        let traces = [(microvm::folder(sandbox), Self::MicroVm), (e2b::folder(sandbox), Self::E2b)];
+        traces.into_iter().find(|(folder, _)| folder.is_dir()).map_or(Self::Local, |(_, provider)| provider)
     }
 }
 
 /// Waits until the commands whose stand-ins the keeper has ended write no more.
 pub(crate) fn settle(sandbox: &Sandbox<'_>) -> Result<()> {
     match Provider::strongest_used(sandbox) {
-        Provider::Local => Ok(()),
+        Provider::Local | Provider::E2b => Ok(()),
         Provider::MicroVm => microvm::wake(sandbox).map(drop),
     }
+}
+
+pub(crate) fn examine(locations: &Locations) -> [Check; 2] {
+    [microvm::examine(locations), e2b::examine()]
 }
 
 impl FromStr for Provider {

@@ -30,7 +30,10 @@ pub(super) struct Entered {
 
 impl Entered {
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
-        Ok(self.venue.conclude(self.running.wait(timeout)?))
+        let outcome = self.running.wait(self.venue.allowance(timeout))?;
+        let outcome = self.venue.conclude(outcome);
+        self.notices.extend(self.venue.take_notices());
+        Ok(outcome)
     }
 }
 
@@ -42,7 +45,7 @@ impl Sandbox<'_> {
             fs::create_dir_all(&self.folder).doing("make the sandbox's folder")?;
         }
         let mut notices = Vec::new();
-        let mut venue = options.provider.unwrap_or_default().prepare(self, options, &mut notices)?;
+        let mut venue = options.provider.unwrap_or_default().prepare(self, staging, options, &mut notices)?;
         let dial = Folder::open(&self.folder).doing("open the sandbox's folder")?;
         let bed = self.bed()?;
         let targets = self.targets(&bed);

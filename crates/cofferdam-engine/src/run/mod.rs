@@ -71,6 +71,8 @@ pub struct Furnishings {
     pub(crate) variables: Vec<(String, String)>,
     pub(crate) credentials: Vec<Credential>,
     pub(crate) routes: Vec<(Endpoint, Endpoint)>,
+    /// If set, it gets less instead: of the hosts that are allowed, only these.
+    pub(crate) only_hosts: Option<Vec<HostPattern>>,
 }
 
 #[derive(Debug)]

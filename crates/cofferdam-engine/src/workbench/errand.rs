@@ -12,12 +12,13 @@ use std::time::Duration;
 
 use cofferdam_harness::shell::users_shell;
 use cofferdam_sandbox::{Bind, Ending};
+use cofferdam_stage::document;
 use rustix::process::{Signal, getppid, set_parent_process_death_signal, setsid};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use utoipa::ToSchema;
 
-use super::{CLERK_COMMAND, Workbench};
+use super::{CLERK_COMMAND, ONLY_HOSTS, OnlyHosts, Setting, Workbench};
 use crate::error::Doing;
 use crate::{EngineError, Result, RunOptions, RunReport, Workspace, exit_status, program};
 
@@ -40,7 +41,7 @@ pub(super) struct Job {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Work {
-    Shell(String),
+    Shell(String, Setting),
     Clerk,
 }
 
@@ -133,11 +134,15 @@ pub fn run_errand(path: &Path) -> Result<()> {
 
 fn carry_out(Job { sandbox, work, shown_as, timeout, ttl, .. }: Job) -> Result<RunReport> {
     let workspace = Workspace::open(Path::new("."))?;
-    let (sandbox, folder) = (workspace.sandbox(&sandbox)?, workspace.root().to_owned());
+    let (sandbox, folder) = (workspace.sandbox(&sandbox)?.existing()?, workspace.root().to_owned());
     let mut options = RunOptions { folder, timeout, ttl, shown_as: Some(shown_as), ..RunOptions::default() };
+    options.furnishings.only_hosts =
+        document::read(&sandbox.private_file(ONLY_HOSTS))?.and_then(|only: OnlyHosts| only.hosts);
     match work {
-        Work::Shell(script) => {
-            sandbox.run(&RunOptions { words: vec![users_shell(), "-c".into(), script.into()], ..options })
+        Work::Shell(script, Setting { variables, needs_bash }) => {
+            options.furnishings.variables = variables.into_iter().collect();
+            let shell = if needs_bash { "bash".into() } else { users_shell() };
+            sandbox.run(&RunOptions { words: vec![shell, "-c".into(), script.into()], ..options })
         }
         Work::Clerk => {
             let source = program::file()?;

@@ -19,17 +19,26 @@ use std::fs::{File, TryLockError};
 use std::time::{Duration, SystemTime};
 
 use cofferdam_core::{Proposal, Proposed, Verdict};
-use serde::Serialize;
+use cofferdam_policy::HostPattern;
+use cofferdam_stage::document;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::changes::{ChangedFile, Diff, Handover};
-pub use self::clerk::{CLERK_COMMAND, Match, serve_clerk};
+pub use self::clerk::{CLERK_COMMAND, Inode, Match, serve_clerk};
 pub use self::errand::{ERRAND_COMMAND, Errand, Exit, Mailbox, run_errand};
 pub use self::reading::{Excerpt, Listing, Matches, Page, Span};
-pub use self::shell::Permitted;
+pub use self::shell::{Permitted, Setting};
 pub use self::writing::{Replacement, Written};
 use crate::error::Doing;
 use crate::{Decided, EngineError, Result, Sandbox};
+
+const ONLY_HOSTS: &str = "only-hosts.json";
+
+#[derive(Serialize, Deserialize)]
+struct OnlyHosts {
+    hosts: Option<Vec<HostPattern>>,
+}
 
 pub struct Workbench<'w> {
     sandbox: Sandbox<'w>,
@@ -86,6 +95,13 @@ impl Workbench<'_> {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Of all that the policy allows, leaves its commands only these hosts; with `None`, all again. It starts the
+    /// sandbox, and holds for the processes that are running too.
+    pub fn narrow_network(&self, hosts: Option<Vec<HostPattern>>) -> Result<()> {
+        document::write(&self.sandbox.private_file(ONLY_HOSTS), &OnlyHosts { hosts })?;
+        self.wake(None)
     }
 
     fn proposal(&self, action: Proposed) -> Proposal {

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytesize::ByteSize;
 use cofferdam_core::{Proposed, RepoPath};
 use cofferdam_gate::Globs;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::clerk::{Order, Piece};
-use super::{Match, Outcome, Workbench};
+use super::{Inode, Match, Outcome, Workbench};
 use crate::{Decided, EngineError, Result};
 
 /// Up to `length` bytes, from `offset` bytes past the start of `line`.
@@ -58,6 +59,20 @@ pub struct Matches {
 impl Workbench<'_> {
     pub fn read(&self, path: &str, span: Span) -> Result<Outcome<Excerpt>> {
         Ok(self.read_piece(path, span)?.map(Excerpt::from))
+    }
+
+    /// A whole file of up to `largest` bytes.
+    pub fn read_bytes(&self, path: &str, largest: u64) -> Result<Outcome<Vec<u8>>> {
+        let outcome = self.read_piece(path, Span { line: 1, offset: 0, length: largest })?;
+        if outcome.result.as_ref().is_some_and(|piece| piece.size > largest) {
+            return Err(EngineError::Unfit(format!("only a file of up to {} can be read whole", ByteSize(largest))));
+        }
+        Ok(outcome.map(|piece| piece.bytes.into_vec()))
+    }
+
+    /// With a `depth` of 0, the path itself. Otherwise all that is in that folder, down to that many levels.
+    pub fn inspect(&self, path: &str, depth: u32) -> Result<Outcome<Vec<Inode>>> {
+        self.follow(self.judge_read(path)?, || self.ask(&Order::Inspect { path: path.to_owned(), depth }, "list"))
     }
 
     /// It is judged by the name that was given, and by where that leads in the sandbox.

@@ -1,12 +1,23 @@
 //! Shell commands.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use cofferdam_core::Proposed;
+use serde::{Deserialize, Serialize};
 
 use super::errand::{Job, Work};
 use super::{Errand, Outcome, Workbench};
 use crate::Result;
+
+/// How a command is run, beyond its text.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Setting {
+    /// Set inside the sandbox only, and never recorded.
+    pub variables: BTreeMap<String, String>,
+    /// Whatever the user's own shell is.
+    pub needs_bash: bool,
+}
 
 /// A command that may run.
 pub struct Permitted {
@@ -17,14 +28,14 @@ pub struct Permitted {
 
 impl Workbench<'_> {
     /// The command starts at the workspace's top. It is always sandboxed, since the host can't see the stage.
-    pub fn permit(&self, command: &str, timeout: Option<Duration>) -> Result<Outcome<Permitted>> {
+    pub fn permit(&self, command: &str, timeout: Option<Duration>, setting: Setting) -> Result<Outcome<Permitted>> {
         let mut decided = self.decide(shell(command))?;
         let command = match decided.rewritten.take() {
             Some(Proposed::Shell { command }) => command,
             _ => command.to_owned(),
         };
         self.follow(decided, || {
-            let errand = self.errand(&Job { timeout, ..self.job(Work::Shell(command.clone()), &command) })?;
+            let errand = self.errand(&Job { timeout, ..self.job(Work::Shell(command.clone(), setting), &command) })?;
             Ok(Permitted { command, errand })
         })
     }

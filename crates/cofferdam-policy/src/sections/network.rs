@@ -39,6 +39,13 @@ impl NetworkPolicy {
         entries.flat_map(HostPattern::ports).copied().filter(|&port| self.denial(host, port).is_none()).collect()
     }
 
+    /// Closes whatever `hosts` don't name, and opens nothing.
+    pub fn narrow_to(&mut self, hosts: &[HostPattern]) {
+        let narrowed = self.allow.iter().flat_map(|entry| hosts.iter().filter_map(|host| entry.narrowed_to(host)));
+        self.allow = narrowed.collect();
+        self.host_ports.clear();
+    }
+
     pub fn allows(&self, endpoint: &Endpoint) -> bool {
         self.open_ports(&endpoint.host).contains(&endpoint.port)
     }

@@ -11,13 +11,12 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process;
 use std::time::Duration;
 
 use rustix::event::PollFlags;
-use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
 
@@ -25,8 +24,9 @@ use super::programs::{self, Programs};
 use super::stand_in::VARIABLE_PREFIX;
 use super::switchboard::TIME_TO_LET_GO;
 use super::wire::{self, Request};
-use super::{Accelerator, Guest, QUARTERS, VM_COMMAND, own_program};
+use super::{Accelerator, Guest, QUARTERS, VM_COMMAND};
 use crate::error::Step;
+use crate::standing_in::{own_program, passed_on};
 use crate::{Bind, Channel, Command, Door, Ending, Listener, Outcome, Result, Running, SandboxError, launch};
 
 const SOCKET: &str = "vm.sock";
@@ -180,17 +180,6 @@ fn proc() -> PathBuf {
 
 fn role(name: &str, descriptors: [OsString; 2]) -> Vec<OsString> {
     [own_program().into(), VM_COMMAND.into(), name.into()].into_iter().chain(descriptors).collect()
-}
-
-/// Lets the next command inherit `fd`, and returns its number.
-fn passed_on(fd: impl AsFd) -> Result<OsString> {
-    fcntl_setfd(&fd, FdFlags::empty()).step("pass a descriptor on")?;
-    Ok(fd.as_fd().as_raw_fd().to_string().into())
-}
-
-/// The other side of [`passed_on`].
-pub(super) fn received(number: &OsString) -> io::Result<OwnedFd> {
-    crate::sys::adopt_inherited(super::number(number)?)
 }
 
 fn make_disk(programs: &Programs, disk: &Path, options: &[&str]) -> io::Result<()> {

@@ -56,8 +56,3 @@ fn bad_arguments() -> io::Error {
 fn number<T: std::str::FromStr>(word: &OsString) -> io::Result<T> {
     word.to_str().and_then(|word| word.parse().ok()).ok_or_else(bad_arguments)
 }
-
-/// This program, where every view has it.
-fn own_program() -> String {
-    format!("{}/{}", crate::SHELF, crate::SHELVED_PROGRAM)
-}

@@ -11,31 +11,19 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::SystemTime;
 
-use nix::sys::signal::{SigSet, Signal};
-use rustix::event::PollFlags;
+use nix::sys::signal::Signal;
 use rustix::fs::Mode;
-use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
 
-use super::link::received;
-use super::wire::{self, CHUNK, Event, Launch, Order, Request, Size, Stream, WINDOW};
-use super::{VM_COMMAND, bad_arguments, number, own_program};
+use super::wire::{CHUNK, Event, Launch, Order, Request, Size, Stream, WINDOW};
+use super::{VM_COMMAND, bad_arguments, number};
 use crate::error::Step;
+use crate::standing_in::{block_signals, merges_output, next_signal, own_program, read_input, received, write_all};
 use crate::{Channel, Ending, Result};
 
 /// The command's variables come under this prefix, so that one such as `LD_PRELOAD` has no effect outside the guest.
 pub(super) const VARIABLE_PREFIX: &str = "GUEST_";
-const RELAYED: [Signal; 8] = [
-    Signal::SIGHUP,
-    Signal::SIGINT,
-    Signal::SIGQUIT,
-    Signal::SIGTERM,
-    Signal::SIGUSR1,
-    Signal::SIGUSR2,
-    Signal::SIGALRM,
-    Signal::SIGWINCH,
-];
 
 /// `words` are the line to the switchboard, the channel for the ending, the workspace's folders with their number
 /// first, and the command. If the machine dies, no ending is sent.
@@ -43,8 +31,7 @@ pub(super) fn main(words: &[OsString]) -> io::Result<()> {
     let [line, report, count, rest @ ..] = words else { return Err(bad_arguments()) };
     let (line, report) = (Arc::new(Channel::from(received(line)?)), Channel::from(received(report)?));
     let (workspace, words) = rest.split_at_checked(number(count)?).ok_or_else(bad_arguments)?;
-    // With SIGTTIN blocked, a background job finds no input. It would be stopped for input that nobody asked for.
-    SigSet::from_iter(RELAYED.into_iter().chain([Signal::SIGTTIN])).thread_block()?;
+    block_signals()?;
 
     let launch = describe(workspace, words)?;
     let has_terminal = launch.terminal.is_some();
@@ -77,8 +64,6 @@ fn describe(workspace: &[OsString], words: &[OsString]) -> io::Result<Launch> {
     let unprefixed = |(name, value): (OsString, OsString)| {
         Some((OsStr::from_bytes(name.as_bytes().strip_prefix(VARIABLE_PREFIX.as_bytes())?).to_owned(), value))
     };
-    let identity = |stream: BorrowedFd<'_>| rustix::fs::fstat(stream).map(|stat| (stat.st_dev, stat.st_ino)).ok();
-    let merges_output = identity(stdout()) == identity(stderr());
     Ok(Launch {
         words: words.to_vec(),
         environment: std::env::vars_os().filter_map(unprefixed).collect(),
@@ -88,7 +73,7 @@ fn describe(workspace: &[OsString], words: &[OsString]) -> io::Result<Launch> {
         gid: rustix::process::getegid().as_raw(),
         umask: rustix::process::umask(Mode::empty()).bits(),
         terminal: terminal_size().filter(|_| termios::isatty(stdin())),
-        merges_output,
+        merges_output: merges_output(),
         now: SystemTime::now(),
     })
 }
@@ -127,7 +112,7 @@ fn relay(line: &Arc<Channel>, has_terminal: bool) -> io::Result<Option<(Ending, 
 }
 
 fn relay_signals(line: &Channel) {
-    while let Ok(signal) = SigSet::from_iter(RELAYED).wait() {
+    while let Some(signal) = next_signal() {
         match signal {
             Signal::SIGWINCH => terminal_size().into_iter().for_each(|size| order(line, Order::Resize(size))),
             _ => order(line, Order::Signal(signal as i32)),
@@ -139,7 +124,7 @@ fn relay_signals(line: &Channel) {
 fn relay_input(line: &Channel, has_room: &Receiver<()>) {
     let mut chunk = vec![0; CHUNK];
     for () in has_room.recv().into_iter().flat_map(|()| [(); WINDOW]).chain(has_room) {
-        let length = patiently(stdin(), PollFlags::IN, || rustix::io::read(stdin(), &mut chunk[..])).unwrap_or(0);
+        let length = read_input(&mut chunk);
         order(line, Order::Input(chunk[..length].to_vec()));
         if length == 0 {
             return;
@@ -150,27 +135,6 @@ fn relay_input(line: &Channel, has_room: &Receiver<()>) {
 fn order(line: &Channel, order: Order) {
     // A switchboard that is gone is noticed by the reader.
     let _ = line.send(&Request::Command(order));
-}
-
-fn write_all(stream: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        bytes = &bytes[patiently(stream, PollFlags::OUT, || rustix::io::write(stream, bytes))?..];
-    }
-    Ok(())
-}
-
-/// The caller may have made its streams non-blocking.
-fn patiently(
-    stream: BorrowedFd<'_>,
-    readiness: PollFlags,
-    mut transfer: impl FnMut() -> rustix::io::Result<usize>,
-) -> io::Result<usize> {
-    loop {
-        match transfer() {
-            Err(Errno::AGAIN | Errno::INTR) => drop(wire::wait(&[Some((stream, readiness))], None)?),
-            done => return Ok(done?),
-        }
-    }
 }
 
 /// The guest's terminal does the echoing and editing meanwhile.

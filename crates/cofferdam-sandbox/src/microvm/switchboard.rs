@@ -18,11 +18,11 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use rustix::thread::UnshareFlags;
 
-use super::link::received;
 use super::loan::Loan;
 use super::machine::Machine;
 use super::wire::{self, Event, FromGuest, Launch, Order, Request, ToGuest};
-use super::{Accelerator, VM_COMMAND, bad_arguments, number, own_program};
+use super::{Accelerator, VM_COMMAND, bad_arguments, number};
+use crate::standing_in::{own_program, received};
 use crate::{Channel, Ending, Listener};
 
 const TICK: Duration = Duration::from_millis(100);

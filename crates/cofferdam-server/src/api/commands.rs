@@ -92,7 +92,7 @@ impl Command {
     fn launch(self, is_background: bool) -> Result<Launch, Problem> {
         let seconds = self.timeout_seconds.map(|it| within("timeout_seconds", it, LONGEST_TIMEOUT)).transpose()?;
         let timeout = seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        Ok(Launch { command: self.command, timeout, takes_input: self.stdin, is_background })
+        Ok(Launch { command: self.command, timeout, takes_input: self.stdin, is_background, ..Launch::default() })
     }
 }
 

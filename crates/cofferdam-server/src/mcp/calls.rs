@@ -91,7 +91,7 @@ impl Tools {
 
     async fn exec(&self, Exec { command, timeout_seconds }: Exec) -> Result<Answer> {
         let timeout = Some(Duration::from_secs(timeout_seconds.map_or(USUAL_TIMEOUT, u16::from).into()));
-        let launch = Launch { command, timeout, takes_input: false, is_background: false };
+        let launch = Launch { command, timeout, ..Launch::default() };
         let Outcome { verdict, mut notes, result } = self.processes.start(&self.place, launch).await?;
         let Some(process) = result.map(Attended) else {
             return Ok(refused(Outcome::<()> { verdict, notes, result: None }));

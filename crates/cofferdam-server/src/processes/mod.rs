@@ -8,13 +8,13 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use cofferdam_engine::workbench::{Errand, Exit, Mailbox, Outcome, Permitted};
+use cofferdam_engine::workbench::{Errand, Exit, Mailbox, Outcome, Permitted, Setting};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-pub(crate) use self::spool::Event;
+pub(crate) use self::spool::{Event, Format, Printed};
 use self::spool::{Pipe, Spool};
 use crate::limits::{FINISHED_KEPT, LARGEST_OUTPUT};
 use crate::site::Place;
@@ -28,12 +28,15 @@ pub(crate) struct Processes {
     known: Mutex<VecDeque<Arc<Process>>>,
 }
 
+#[derive(Default)]
 pub(crate) struct Launch {
     pub command: String,
     pub timeout: Option<Duration>,
     /// Otherwise its standard input is empty.
     pub takes_input: bool,
     pub is_background: bool,
+    pub setting: Setting,
+    pub format: Format,
 }
 
 pub(crate) struct Process {
@@ -77,8 +80,9 @@ impl Processes {
     pub async fn start(self: &Arc<Self>, place: &Place, launch: Launch) -> Result<Outcome<Arc<Process>>> {
         // First, so that an approval is not used up by a command that can't start.
         let room = self.reserve()?;
-        let (command, timeout) = (launch.command.clone(), launch.timeout);
-        let Outcome { verdict, notes, result } = place.with_bench(move |bench| bench.permit(&command, timeout)).await?;
+        let (command, timeout, setting) = (launch.command.clone(), launch.timeout, launch.setting.clone());
+        let Outcome { verdict, notes, result } =
+            place.with_bench(move |bench| bench.permit(&command, timeout, setting)).await?;
         let started = result.map(|permitted| self.spawn(place, permitted, &launch, room)).transpose();
         Ok(Outcome { verdict, notes, result: started.map_err(ServerError::Serve)? })
     }
@@ -91,7 +95,7 @@ impl Processes {
         room: OwnedSemaphorePermit,
     ) -> io::Result<Arc<Process>> {
         let (Errand { command: program, mailbox }, (signals, signalled)) = (errand, mpsc::unbounded_channel());
-        let (id, output) = (format!("{:.12}", random_secret()?), Spool::new()?);
+        let (id, output) = (format!("{:.12}", random_secret()?), Spool::new(launch.format)?);
         let mut child = Command::from(program)
             .stdin(if launch.takes_input { Stdio::piped() } else { Stdio::null() })
             .stdout(Stdio::piped())
@@ -114,15 +118,22 @@ impl Processes {
 
     fn forget_old(&self) {
         let mut known = locked(&self.known);
-        known.retain(|process| process.is_background || process.output.exit().is_none());
+        known.retain(|process| {
+            process.is_background && process.output.format.is_lines || process.output.exit().is_none()
+        });
         let mut finished = known.iter().enumerate().filter(|(_, process)| process.output.exit().is_some()).rev();
         if let Some((oldest, _)) = finished.nth(FINISHED_KEPT) {
             known.remove(oldest);
         }
     }
 
+    /// Those that the HTTP API can follow.
     pub fn of(&self, place: &Place) -> Vec<Arc<Process>> {
-        locked(&self.known).iter().filter(|process| process.place.is(place)).cloned().collect()
+        locked(&self.known)
+            .iter()
+            .filter(|process| process.place.is(place) && process.output.format.is_lines)
+            .cloned()
+            .collect()
     }
 
     pub fn forget(&self, place: &Place) {
@@ -149,8 +160,8 @@ impl Process {
     }
 
     async fn tend(&self, mut child: Child, mailbox: Mailbox, mut signals: mpsc::UnboundedReceiver<Signal>) -> Exit {
-        let mut stdout = Pipe::new(child.stdout.take(), |text| Event::Stdout { text });
-        let mut stderr = Pipe::new(child.stderr.take(), |text| Event::Stderr { text });
+        let mut stdout = Pipe::new(child.stdout.take(), false, self.output.format.is_lines);
+        let mut stderr = Pipe::new(child.stderr.take(), true, self.output.format.is_lines);
         let mut failure = None;
         loop {
             let event = tokio::select! {
@@ -181,7 +192,7 @@ impl Process {
     }
 
     /// Returns why the command can't go on.
-    fn keep(&self, event: &Event) -> Option<String> {
+    fn keep(&self, event: &Printed) -> Option<String> {
         match self.output.append(event) {
             Ok(printed) if printed <= LARGEST_OUTPUT => None,
             Ok(_) => Some(format!("it printed more than {} MiB; send its output to a file", LARGEST_OUTPUT >> 20)),

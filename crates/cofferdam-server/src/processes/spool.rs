@@ -1,4 +1,4 @@
-//! A command's output, as lines of JSON in a file. So a slow reader loses nothing, and holds no memory.
+//! A command's output, in a file, just as it is to be sent. So a slow reader loses nothing, and holds no memory.
 
 use std::fs::File;
 use std::io;
@@ -45,7 +45,33 @@ impl Event {
     }
 }
 
+/// A piece of one of a command's streams.
+pub(crate) struct Printed {
+    pub is_error: bool,
+    pub bytes: Vec<u8>,
+}
+
+/// How a command's output and its end are spelled for a client.
+#[derive(Clone, Copy)]
+pub(crate) struct Format {
+    pub output: fn(&Printed) -> Vec<u8>,
+    pub exit: fn(&Exit) -> Vec<u8>,
+    /// Lines of [`Event`]s, which the HTTP API and MCP read. No piece then ends within a character.
+    pub is_lines: bool,
+}
+
+impl Default for Format {
+    fn default() -> Self {
+        let output = |Printed { is_error, bytes }: &Printed| {
+            let text = String::from_utf8_lossy(bytes).into_owned();
+            if *is_error { Event::Stderr { text } } else { Event::Stdout { text } }.line()
+        };
+        Self { output, exit: |exit| Event::Exit { exit: exit.clone() }.line(), is_lines: true }
+    }
+}
+
 pub(crate) struct Spool {
+    pub format: Format,
     file: File,
     state: watch::Sender<State>,
 }
@@ -60,30 +86,32 @@ struct State {
 }
 
 impl Spool {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile()?, state: watch::Sender::default() })
+    pub fn new(format: Format) -> io::Result<Self> {
+        Ok(Self { format, file: tempfile::tempfile()?, state: watch::Sender::default() })
     }
 
     /// Returns how much the command has printed.
-    pub(super) fn append(&self, event: &Event) -> io::Result<u64> {
-        let line = event.line();
-        self.file.write_all_at(&line, self.length())?;
+    pub(super) fn append(&self, printed: &Printed) -> io::Result<u64> {
+        self.write(&(self.format.output)(printed))?;
         self.state.send_modify(|state| {
-            state.length += line.len() as u64;
-            if let Event::Stdout { text } | Event::Stderr { text } = event {
-                state.printed += text.len() as u64;
-                let ending = &mut state.endings[usize::from(matches!(event, Event::Stderr { .. }))];
-                ending.push_str(text);
-                ending.drain(..ending.floor_char_boundary(ending.len().saturating_sub(ENDING)));
-            }
+            state.printed += printed.bytes.len() as u64;
+            let ending = &mut state.endings[usize::from(printed.is_error)];
+            ending.push_str(&String::from_utf8_lossy(&printed.bytes));
+            ending.drain(..ending.floor_char_boundary(ending.len().saturating_sub(ENDING)));
         });
         Ok(self.state.borrow().printed)
     }
 
     pub(super) fn finish(&self, exit: Exit) {
-        // A reader knows a stream without this line for one that was cut short.
-        let _ = self.append(&Event::Exit { exit: exit.clone() });
+        // A reader knows a stream without this for one that was cut short.
+        let _ = self.write(&(self.format.exit)(&exit));
         self.state.send_modify(|state| state.exit = Some(exit));
+    }
+
+    fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, self.length())?;
+        self.state.send_modify(|state| state.length += bytes.len() as u64);
+        Ok(())
     }
 
     pub(super) fn endings(&self) -> [String; 2] {
@@ -125,33 +153,34 @@ impl Spool {
 /// One stream of a command.
 pub(super) struct Pipe<R> {
     source: Option<R>,
-    event: fn(String) -> Event,
+    is_error: bool,
+    is_text: bool,
     /// The start of a character whose rest has not come yet.
     pending: Vec<u8>,
 }
 
 impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
-    pub fn new(source: Option<R>, event: fn(String) -> Event) -> Self {
-        Self { source, event, pending: Vec::new() }
+    pub fn new(source: Option<R>, is_error: bool, is_text: bool) -> Self {
+        Self { source, is_error, is_text, pending: Vec::new() }
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self) -> Option<Event> {
+    pub async fn next(&mut self) -> Option<Printed> {
         loop {
             self.pending.reserve(CHUNK);
             if !matches!(self.source.as_mut()?.read_buf(&mut self.pending).await, Ok(1..)) {
                 self.source = None;
                 return None;
             }
-            let unfinished = self.pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-            if let Some(event) = self.take(self.pending.len() - unfinished) {
-                return Some(event);
+            let unfinished = self.pending.utf8_chunks().last().filter(|_| self.is_text);
+            if let Some(printed) = self.take(self.pending.len() - unfinished.map_or(0, |it| it.invalid().len())) {
+                return Some(printed);
             }
         }
     }
 
     /// What is in the pipe now. A process that outlives the command may write on, unheard, without getting SIGPIPE.
-    pub fn finish(mut self) -> Option<Event> {
+    pub fn finish(mut self) -> Option<Printed> {
         if let Some(mut source) = self.source.take() {
             let mut rest = vec![0; rustix::io::ioctl_fionread(&source).unwrap_or(0) as usize];
             let length = rustix::io::read(&source, &mut rest[..]).unwrap_or(0);
@@ -161,8 +190,7 @@ impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
         self.take(self.pending.len())
     }
 
-    fn take(&mut self, length: usize) -> Option<Event> {
-        let text = String::from_utf8_lossy(self.pending.drain(..length).as_slice()).into_owned();
-        (length > 0).then(|| (self.event)(text))
+    fn take(&mut self, length: usize) -> Option<Printed> {
+        (length > 0).then(|| Printed { is_error: self.is_error, bytes: self.pending.drain(..length).collect() })
     }
 }

@@ -17,6 +17,9 @@ pub struct Args {
     /// How many commands may run at one time
     #[arg(long, value_name = "COUNT", default_value_t = Limits::DEFAULT.commands as u16)]
     max_commands: u16,
+    /// Also answer E2B's routes, so that its SDKs work here. The agent's token is the API key
+    #[arg(long)]
+    e2b: bool,
     /// Print the API's OpenAPI document, and serve nothing
     #[arg(long)]
     openapi: bool,
@@ -40,7 +43,10 @@ pub fn run(args: &Args) -> Result<u8> {
         return Ok(status::OK);
     }
     let limits = Limits { sandboxes: args.max_sandboxes.into(), commands: args.max_commands.into() };
-    let server = Server::bind(&super::workspace()?, args.listen, limits)?;
+    let workspace = super::workspace()?;
+    let server = Server::bind(&workspace, args.listen, limits)?;
+    let server = if args.e2b { server.with_e2b(&workspace)? } else { server };
+    drop(workspace);
     let (address, token) = (server.address(), server.reviewer_token());
     if !address.ip().is_loopback() {
         output::notice("other machines can reach this address, and nothing sent to it is encrypted");

@@ -30,7 +30,12 @@ pub fn streams_and_endings(site: Site) {
     let on_terminal =
         format!("stty rows 31 cols 97; cofferdam run --provider {} -- sh -c 'tty -s && stty size'", site.provider);
     site.shop.write("../on-terminal", on_terminal);
-    site.shop.shell("script -qec 'sh ../on-terminal' /dev/null").ends_with(0).says("31 97");
+    let on_terminal = site.shop.shell("script -qec 'sh ../on-terminal' /dev/null");
+    if site.is_remote() {
+        on_terminal.ends_with(1)
+    } else {
+        on_terminal.ends_with(0).says("31 97")
+    };
 
     let slow =
         site.begin(&["--apply", "--timeout", "15s"], &format!("setsid {LINGER}; echo half >half; echo ready; wait"));
@@ -47,8 +52,15 @@ pub fn changes(site: Site) {
     plain.host(script);
     site.stage(script).ok();
     assert_eq!(site.shop.tree(), before);
-    assert_eq!(site.stage("cat 'a b.txt'; pwd").ok(), format!("new\n{}\n", site.shop.repo.display()));
-    site.run(&["--mode", "read-only"], "cat 'a b.txt'; ! touch other").ok();
+    let folder = if site.is_remote() { "/var/tmp/cofferdam/0/work".as_ref() } else { site.shop.repo.as_path() };
+    assert_eq!(site.stage("cat 'a b.txt'; pwd").ok(), format!("new\n{}\n", folder.display()));
+    let read_only = site.run(&["--mode", "read-only"], "cat 'a b.txt'; touch other").says("new");
+    if site.is_remote() {
+        read_only.says("dropped")
+    } else {
+        read_only.ends_with(1)
+    };
+    site.stage("test ! -e other").ok();
 
     // A transaction sees the tree, with the user's latest edit and without that stage.
     site.shop.write("src/later.py", "LATER = 1\n");
@@ -77,7 +89,8 @@ pub fn confinement(mut site: Site) {
     let (port, seen) = site.serve(&token);
     site.shop.write("../.ssh/id_ed25519", "secret");
     site.shop.write("../plain", "visible\n");
-    assert_eq!(site.stage("cat ~/plain; test ! -e ~/.ssh; test ! -e ~/.local/state/cofferdam").ok(), "visible\n");
+    let seen_of_home = site.stage("cat ~/plain || :; test ! -e ~/.ssh; test ! -e ~/.local/state/cofferdam").ok();
+    assert_eq!(seen_of_home, if site.is_remote() { "" } else { "visible\n" });
     site.stage("echo changed >~/plain; echo new >~/new");
     assert!(site.shop.read("../plain") == "visible\n" && !site.shop.exists("../new"));
     assert_eq!(site.stage("id -u").ok(), site.shop.host("id -u"));
@@ -86,10 +99,17 @@ pub fn confinement(mut site: Site) {
         let request = format!("GET / HTTP/1.0\\r\\nHost: {host}\\r\\nX-Api-Key: $API_TOKEN\\r\\n\\r\\n");
         format!("exec 3<>/dev/tcp/{host}/80; printf \"{request}\" >&3; cat <&3")
     };
-    site.stage(&get("other.test")).ends_with(1).says("refused other.test");
+    let refused = site.stage(&get("other.test")).ends_with(1);
+    assert!(site.is_remote() || refused.stderr.contains("refused other.test"), "{refused:?}");
     site.stage(&format!("exec 3<>/dev/tcp/127.0.0.1/{port}")).ends_with(1);
     assert_eq!(*seen.lock().unwrap(), "");
     site.run(&["--allow-host", "other.test"], &get("other.test")).says("hello");
+    site.stage(&get("other.test")).ends_with(1);
+    if site.is_remote() {
+        // Credentials and git's relay need the proxy on this machine.
+        let inside = site.stage(&format!("env; {}", get("api.test"))).says("hello").ok();
+        return assert!(!inside.contains("API_TOKEN") && !seen.lock().unwrap().contains(&token));
+    }
     assert!(seen.lock().unwrap().ends_with("cofferdam-API_TOKEN-placeholder\n"));
     let inside = site.stage(&format!("env; test -s $SSL_CERT_FILE; {}", get("api.test"))).says("hello").ok();
     assert!(!inside.contains(&token) && seen.lock().unwrap().contains(&token));
@@ -106,6 +126,7 @@ pub fn lifecycle(site: Site) {
     let waiting = site.begin(&[], "echo ready; read -r; echo resumed");
     sandbox("pause");
     assert_eq!(site.status()["state"], "paused");
+    assert_eq!(site.remote_states() == ["paused"], site.is_remote());
     sandbox("resume");
     assert_eq!(waiting.finish().ok(), "resumed\n");
     sandbox("pause");
@@ -118,17 +139,24 @@ pub fn lifecycle(site: Site) {
     // What a transaction leaves running has its later writes judged and landed.
     site.transact("(until test -e go; do sleep 0.1; done; echo late >late.txt) </dev/null >/dev/null 2>&1 &").ok();
     site.shop.write("go", "");
-    wait_until("the late write has landed", || site.shop.exists("late.txt") && site.shop.read("late.txt") == "late\n");
+    wait_until("the late write has landed", || {
+        // Files travel to and from another machine only with a command.
+        site.is_remote().then(|| site.transact("true").ok());
+        site.shop.exists("late.txt") && site.shop.read("late.txt") == "late\n"
+    });
 
     site.stage(&format!("echo kept >kept.txt; {LINGER}")).ok();
     assert!(site.processes().len() > 2);
     sandbox("stop");
     wait_until("no process is left", || site.processes().is_empty());
+    assert!(site.remote_states().is_empty());
     assert_eq!(site.stage("cat kept.txt").ok(), "kept\n");
 
     assert_ne!(site.run(&["--ttl", "2s"], "sleep 3600").status, 0);
     wait_until("it has expired", || site.status()["state"] == "expired" && site.processes().is_empty());
     site.shop.cofferdam(&["diff"]).says("+kept");
+    site.stage("true").ok();
     site.shop.cofferdam(&["sandbox", "remove", "--yes"]).ok();
+    assert!(site.remote_states().is_empty());
     assert_eq!(site.shop.host("find ~/.local/state -path '*/sandboxes/*'"), "");
 }

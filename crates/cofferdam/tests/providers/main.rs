@@ -1,11 +1,16 @@
-//! One conformance suite for every provider, and what only a microVM does. `scripts/test` sets it up and runs it.
+//! One conformance suite for every provider, and what only one of them does. `scripts/test` sets it up and runs it.
 //!
 //! Each test boots a machine, which is slow under emulation, so each covers a whole subject.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod conformance;
 mod docker;
+mod faults;
 mod machine;
+mod remote;
+mod sdks;
+#[path = "../e2e/served.rs"]
+mod served;
 mod site;
 #[path = "../e2e/support.rs"]
 mod support;
@@ -27,4 +32,4 @@ macro_rules! conforms {
     )*};
 }
 
-conforms!(local, microvm);
+conforms!(local, microvm, e2b);

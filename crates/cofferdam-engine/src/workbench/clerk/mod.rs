@@ -1,6 +1,7 @@
 //! Carries out one order on files, inside the sandbox: the order comes on standard input, and the answer goes out.
 
 mod finding;
+mod inspecting;
 mod putting;
 
 use std::fs::File;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 pub use self::finding::Match;
+pub use self::inspecting::Inode;
 pub(super) use self::putting::{Content, Put};
 use super::errand::Work;
 use super::{Span, Workbench};
@@ -37,6 +39,8 @@ pub(super) enum Order {
     Read { path: String, span: Span },
     /// `Vec<RepoPath>`
     List(String),
+    /// `Vec<Inode>`
+    Inspect { path: String, depth: u32 },
     /// `Vec<Match>`
     Search { pattern: String, files: Vec<RepoPath>, skip: usize, limit: usize },
     /// `Vec<Put>`: what the patch would do.
@@ -103,6 +107,7 @@ pub fn serve_clerk() -> Result<()> {
         Order::LocateExisting(path) => answer(putting::locate_existing(&path)),
         Order::Read { path, span } => answer(read(&path, span).map_err(Failure::about(&path))),
         Order::List(path) => answer(finding::list(&path)),
+        Order::Inspect { path, depth } => answer(inspecting::inspect(&path, depth).map_err(Failure::about(&path))),
         Order::Search { pattern, files, skip, limit } => answer(finding::search(&pattern, &files, skip, limit)),
         Order::Preview(diff) => answer(putting::preview(&diff)),
         Order::Put(puts) => answer(putting::put_all(&puts)),
