@@ -73,13 +73,13 @@ impl Sandbox<'_> {
             }
         }
         kept.sort_by_key(|kept| kept.since);
-        let staged = self.staging()?.unlanded();
+        let staged = self.staging_if_made()?.map_or(0, |staging| staging.unlanded());
         Ok(SandboxStatus { name: self.name.clone(), state, commands, is_clone: self.is_clone(), expires, staged, kept })
     }
 
     /// Whether any stage of it has been written to.
     pub(crate) fn holds_work(&self) -> Result<bool> {
-        Ok(self.transactions()?.iter().chain([&self.staging()?]).any(|staging| !staging.stage.is_untouched()))
+        Ok(self.transactions()?.iter().chain(&self.staging_if_made()?).any(|staging| !staging.stage.is_untouched()))
     }
 
     /// Ends its processes. What is staged stays.

@@ -91,6 +91,11 @@ impl<'w> Sandbox<'w> {
         Ok(Staging { sandbox: self.clone(), stage: Stage::create(self.folder.join(STAGE))?, id: None })
     }
 
+    /// For looking only. Making the stage would bring back a sandbox that is being removed.
+    pub(crate) fn staging_if_made(&self) -> Result<Option<Staging<'w>>> {
+        Ok(Stage::open(self.folder.join(STAGE))?.map(|stage| Staging { sandbox: self.clone(), stage, id: None }))
+    }
+
     pub(crate) fn begin_transaction(&self) -> Result<Staging<'w>> {
         let id = new_id();
         let path = self.folder.join(TRANSACTIONS).join(&id);
