@@ -941,7 +941,8 @@ export interface components {
             base?: string | null;
             /** @description Those of the policy that the task gets. */
             credentials?: string[];
-            provider?: components["schemas"]["Provider"] | null;
+            /** @description `local`, `microvm` or `e2b`. By default, that of the first worker. */
+            provider?: string | null;
             /** @description A remote, such as `origin`, to push to and open a pull request on. */
             pull_request?: string | null;
             /** @description The bug report, up to 256 KiB. */
@@ -1063,11 +1064,6 @@ export interface components {
             kind: "mcp";
             tool: string;
         };
-        /**
-         * @description What isolates a task.
-         * @enum {string}
-         */
-        Provider: "local" | "microvm" | "e2b";
         Question: components["schemas"]["Proposed"] & {
             /** @description Where relative paths start: a folder of the workspace. By default its top. */
             cwd?: string | null;

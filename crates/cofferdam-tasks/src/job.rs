@@ -178,7 +178,7 @@ fn run_agent(
         words: agent.words().into_iter().map(OsString::from).collect(),
         folder: workspace.root().to_owned(),
         shown_as: Some(agent.shown()),
-        provider: Some(provider.to_string().parse()?),
+        provider: Some(provider.0),
         ..RunOptions::default()
     };
     let wrapping = match agent {

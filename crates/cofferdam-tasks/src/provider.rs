@@ -1,8 +1,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use cofferdam_engine::EngineError;
+use cofferdam_engine::provider::Provider as Kind;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::error::variable;
 use crate::{Result, TaskError};
@@ -10,29 +11,22 @@ use crate::{Result, TaskError};
 const SETTING: &str = "SANDBOX_PROVIDER";
 const UNCONFIGURED: &str = "unconfigured";
 
-/// What isolates a task.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Provider {
-    #[default]
-    Local,
-    Microvm,
-    E2b,
-}
+/// What isolates a task: one of the engine's providers, which is recorded by its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Provider(pub(crate) Kind);
 
 impl Provider {
-    const ALL: [Self; 3] = [Self::Local, Self::Microvm, Self::E2b];
-
     /// A worker's provider; `None` if it is to run nothing.
     pub fn of_worker() -> Result<Option<Self>> {
         let Some(name) = variable(SETTING).filter(|name| name != UNCONFIGURED) else { return Ok(None) };
-        let unknown = |expected| TaskError::Invalid(format!("{SETTING} is {name:?}: {expected}, or {UNCONFIGURED}"));
+        let unknown = |error| TaskError::Invalid(format!("{SETTING}: {error}, or else {UNCONFIGURED}"));
         let provider: Self = name.parse().map_err(unknown)?;
         provider.check_settings().map(|()| Some(provider))
     }
 
     pub fn check_settings(self) -> Result<()> {
-        let needed: &[&str] = if self == Self::E2b { &["E2B_API_KEY", "E2B_TEMPLATE_ID"] } else { &[] };
+        let needed: &[&str] = if self.0 == Kind::E2b { &["E2B_API_KEY", "E2B_TEMPLATE_ID"] } else { &[] };
         let missing: Vec<&str> = needed.iter().copied().filter(|name| variable(name).is_none()).collect();
         match missing.is_empty() {
             true => Ok(()),
@@ -43,15 +37,28 @@ impl Provider {
 
 impl fmt::Display for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(&format!("{:?}", self.0).to_lowercase())
     }
 }
 
 impl FromStr for Provider {
-    type Err = String;
+    type Err = EngineError;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|provider| provider.to_string() == name);
-        known.ok_or_else(|| format!("expected one of {}", Self::ALL.map(|provider| provider.to_string()).join(", ")))
+    fn from_str(name: &str) -> Result<Self, EngineError> {
+        name.parse().map(Self)
+    }
+}
+
+impl TryFrom<String> for Provider {
+    type Error = EngineError;
+
+    fn try_from(name: String) -> Result<Self, EngineError> {
+        name.parse()
+    }
+}
+
+impl From<Provider> for String {
+    fn from(provider: Provider) -> Self {
+        provider.to_string()
     }
 }

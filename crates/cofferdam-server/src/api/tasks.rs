@@ -34,7 +34,8 @@ pub(super) struct NewTask {
     agent: Option<Harness>,
     /// In place of `agent`: a shell command, which gets the prompt on standard input.
     agent_command: Option<String>,
-    /// By default, that of the first worker.
+    /// `local`, `microvm` or `e2b`. By default, that of the first worker.
+    #[schema(value_type = Option<String>)]
     provider: Option<Provider>,
     /// The revision to start from, or the branch that a pull request is for.
     base: Option<String>,

@@ -31,3 +31,21 @@ fn a_provider_that_is_not_set_up_fails_the_task_and_nothing_runs_in_its_place() 
     assert!(task["failure"]["domain"] == "provider" && task["branch"].is_null(), "{task:#}");
     shop.assert_no_sandbox_is_left();
 }
+
+#[test]
+fn the_agent_and_the_evidence_run_at_e2b_and_leave_no_sandbox_there() {
+    let site = Site::new("e2b");
+    let shop = &site.shop;
+    shop.write("cofferdam.toml", EVIDENCE);
+    shop.write("check.sh", "grep -q filter src/cart.py && echo at $HOME\n");
+    shop.commit_all();
+    let agent = format!("grep -q 'crashes on None' && {FIX} && echo at $HOME");
+    let task = shop.fix(&agent, &["--provider", "e2b"]).ends_with(0).json();
+    assert_eq!(shop.changed_by(&task), "M\tsrc/cart.py\n");
+    assert_eq!(told(shop, &task, "ran"), ["sh check.sh, which exited with 0"]);
+    for log in ["agent-1.log", "evidence-1.log"].map(|name| shop.artefact(&task, name)) {
+        assert!(log.contains("at /") && !log.contains(&format!("at {}", shop.home.display())), "{log}");
+    }
+    shop.assert_no_sandbox_is_left();
+    assert_eq!(site.remote_states(), [""; 0]);
+}
