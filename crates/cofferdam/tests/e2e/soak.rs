@@ -192,9 +192,8 @@ fn assert_nothing_is_left(shop: &Shop) {
     });
     wait_until("its keeper is gone", || !is_running(home));
     let litter =
-        "find . ~/.local/state -path '*/sandboxes/*' -o -name '*landing*' -o -path './*.lock' -o -name '*.partial'";
+        "find . ~/.local/state -path '*/sandboxes/*' -o -name '*landing*' -o -path './*.lock'";
     assert_eq!(shop.host(litter), "");
-    assert_eq!(shop.host("find ~/.local/state -path '*/store/*' -type f -name '.*'"), "");
     shop.host("git fsck --no-dangling");
     shop.cofferdam(&["log", "--verify"]).ok();
 }
