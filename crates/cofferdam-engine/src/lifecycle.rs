@@ -101,6 +101,7 @@ impl Sandbox<'_> {
 
     /// Makes a new sandbox with a copy of this one's stage, and of its clone if it has one. No process is copied.
     pub fn fork(&self, name: &str) -> Result<()> {
+        self.refuse_if_task()?;
         let fork = self.workspace.sandbox(name)?;
         let staging = self.staging()?;
         let lock = staging.lock()?;
@@ -108,6 +109,7 @@ impl Sandbox<'_> {
         staging.snapshot(&lock)?.whole()?;
         fork.create()?;
         let copy = || {
+            crate::provider::inherit(self, &fork).doing("make the fork's folder")?;
             copy_tree(&self.clone_folder(), &fork.folder)?;
             Ok(staging.stage.copy_to(&lock, &fork.staging()?.stage)?)
         };

@@ -5,6 +5,7 @@ use std::path::Path;
 use cofferdam_core::{Change, ChangeSet, Entry, Finding, Proposed, Surroundings};
 use cofferdam_gate::action::{Reading, Ruling};
 use cofferdam_gate::{Gate, Judgement, Occasion};
+use cofferdam_policy::Policy;
 use cofferdam_stage::git::{self, Repository};
 use cofferdam_stage::{Classifier, Tree, is_artefact_place, patch};
 
@@ -62,7 +63,7 @@ impl Hearing<'_> {
             Some(backdrop) => backdrop.judge(set, &case)?,
             None => Gate::new(self.policy, &[])?.judge(&set, &case, Occasion::Write)?,
         };
-        Ok(ruling_of(std::mem::take(&mut standing.findings)))
+        Ok(ruling_of(std::mem::take(&mut standing.findings), self.policy))
     }
 
     /// `None` unless the action pushes, or opens a pull request.
@@ -71,7 +72,7 @@ impl Hearing<'_> {
         for handover in &handovers {
             standing.include(self.workspace.judge_handover(handover)?);
         }
-        Ok((!handovers.is_empty()).then(|| ruling_of(std::mem::take(&mut standing.findings))))
+        Ok((!handovers.is_empty()).then(|| ruling_of(std::mem::take(&mut standing.findings), self.policy)))
     }
 
     /// Sorts the changes as sealing a stage does: artefacts, git's own files, and the rest.
@@ -96,10 +97,11 @@ impl Hearing<'_> {
     }
 }
 
-fn ruling_of(findings: Vec<Finding>) -> Ruling {
+fn ruling_of(findings: Vec<Finding>, policy: &Policy) -> Ruling {
     let mut ruling = Ruling::default();
     for finding in &findings {
-        ruling.note(&finding.rule, None, &finding.decision.to_string());
+        let written = policy.rules.iter().find(|rule| rule.id == finding.rule && rule.kind.is_some());
+        ruling.note(&finding.rule, written.map(|rule| rule.scope), &finding.decision.to_string());
     }
     Ruling { findings, ..ruling }
 }

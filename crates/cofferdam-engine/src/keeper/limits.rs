@@ -1,4 +1,5 @@
 use bytesize::ByteSize;
+use cofferdam_policy::SandboxPolicy;
 use cofferdam_sandbox::Enclosure;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,10 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
+    pub fn of(policy: &SandboxPolicy) -> Self {
+        Self { processes: policy.max_processes, memory: policy.max_memory, staged: policy.max_staged }
+    }
+
     /// Why the sandbox's commands must be ended, if they must.
     pub(super) fn breach(&self, enclosure: &Enclosure) -> Option<String> {
         let usage = (self.memory.is_some() || self.processes.is_some()).then(|| enclosure.usage())?;

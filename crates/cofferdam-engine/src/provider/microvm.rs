@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use cofferdam_policy::Locations;
 use cofferdam_sandbox::microvm::{Accelerator, Boot, Guest, Lack, Link, Programs, Progress};
 use cofferdam_sandbox::{Channel, Command, Door, Outcome, Running};
+use cofferdam_stage::{Layout, is_artefact_name};
 
 use super::Venue;
 use crate::doctor::Check;
@@ -70,7 +71,7 @@ pub fn build_guest(anew: bool, tries_kvm: bool, tell: &mut dyn FnMut(usize, usiz
     let guest = match cached {
         Some(guest) => guest,
         None => {
-            let programs = Programs::find().map_err(|lacks| Lack::error(&lacks))?;
+            let programs = find_programs().map_err(|lacks| Lack::error(&lacks))?;
             Guest::build(&folder, &programs, tries_kvm, Progress::new(tell))?
         }
     };
@@ -91,12 +92,21 @@ pub(super) fn examine(locations: &Locations) -> Check {
 }
 
 fn parts(locations: &Locations) -> Result<(Programs, Guest), Vec<Lack>> {
-    match (Programs::find(), Guest::open(&guest_folder(locations))) {
+    match (find_programs(), Guest::open(&guest_folder(locations))) {
         (Ok(programs), Some(guest)) => Ok((programs, guest)),
         (programs, guest) => {
             Err(programs.err().into_iter().flatten().chain(guest.is_none().then_some(Lack::GUEST)).collect())
         }
     }
+}
+
+/// An active `.venv/bin` is on the `PATH`, and what lands there is not judged.
+fn find_programs() -> Result<Programs, Vec<Lack>> {
+    let workspace = std::env::current_dir().ok().and_then(|folder| Layout::discover(&folder).ok());
+    Programs::find(|program| {
+        let inside = workspace.as_ref().and_then(|layout| program.strip_prefix(&layout.root).ok());
+        inside.is_none_or(|path| !path.iter().any(|name| is_artefact_name(name.as_encoded_bytes())))
+    })
 }
 
 fn guest_folder(locations: &Locations) -> PathBuf {

@@ -78,9 +78,20 @@ impl Provider {
 
     /// For what a sandbox staged earlier: code that was kept off the host's kernel then must not run on it now.
     pub(crate) fn strongest_used(sandbox: &Sandbox<'_>) -> Self {
-        let traces = [(microvm::folder(sandbox), Self::MicroVm), (e2b::folder(sandbox), Self::E2b)];
-        traces.into_iter().find(|(folder, _)| folder.is_dir()).map_or(Self::Local, |(_, provider)| provider)
+        let is_used = |(_, folder): &(Self, PathBuf)| folder.is_dir();
+        traces(sandbox).into_iter().find(is_used).map_or(Self::Local, |(provider, _)| provider)
     }
+}
+
+/// The folder that each provider keeps in a sandbox that has used it, the strongest first.
+fn traces(sandbox: &Sandbox<'_>) -> [(Provider, PathBuf); 2] {
+    [(Provider::MicroVm, microvm::folder(sandbox)), (Provider::E2b, e2b::folder(sandbox))]
+}
+
+/// A copy of a stage is no more to be trusted than the stage.
+pub(crate) fn inherit(source: &Sandbox<'_>, fork: &Sandbox<'_>) -> std::io::Result<()> {
+    let mut used = traces(source).into_iter().zip(traces(fork)).filter(|((_, folder), _)| folder.is_dir());
+    used.try_for_each(|(_, (_, folder))| std::fs::create_dir(folder))
 }
 
 /// Waits until the commands whose stand-ins the keeper has ended write no more.

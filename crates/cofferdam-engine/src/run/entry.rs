@@ -13,6 +13,7 @@ use crate::bed::Bed;
 use crate::error::Doing;
 use crate::foreign::Survey;
 use crate::keeper::{Connection, Entry, Limits, Setup};
+use crate::network::Plan;
 use crate::provider::Venue;
 use crate::sandbox::{SETTINGS, Settings};
 use crate::staging::Snapshot;
@@ -50,8 +51,7 @@ impl Sandbox<'_> {
         let bed = self.bed()?;
         let targets = self.targets(&bed);
         let network = self.workspace.plan_network(options, terms.as_ref())?;
-        let mut setup = self.setup(&targets, options)?;
-        setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
+        let setup = self.setup(&targets, &network, options)?;
         let foreign = if staging.is_some() { Survey::load(&self.folder, &bed.tree) } else { Survey::default() };
 
         // Until the keeper has the stage mounted, nobody else may take it for one that is not in use.
@@ -71,7 +71,7 @@ impl Sandbox<'_> {
             transaction: staging.and_then(|staging| staging.id.clone()),
             mounts: mounts.collect(),
             moment: start.moment,
-            limits: Limits { processes: policy.max_processes, memory: policy.max_memory, staged: policy.max_staged },
+            limits: Limits::of(policy),
             idle: policy.idle,
             expires: self.set_expiry(options)?,
         };
@@ -100,9 +100,10 @@ impl Sandbox<'_> {
         Ok(Entered { running, venue, keeper, bed, foreign, notices })
     }
 
-    pub(super) fn setup(&self, targets: &[PathBuf], options: &RunOptions) -> Result<Setup> {
+    pub(super) fn setup(&self, targets: &[PathBuf], network: &Plan, options: &RunOptions) -> Result<Setup> {
         let (locations, policy) = (&self.workspace.locations, &self.workspace.policy()?.sandbox);
-        let (hidden, exposed) = confinement::hidden_and_exposed(locations, policy);
+        let (mut hidden, exposed) = confinement::hidden_and_exposed(locations, policy);
+        hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
         let refuse = |reason: String| Err(EngineError::Refused(reason));
         if let Some(place) = hidden.iter().find(|place| targets.iter().any(|target| target.starts_with(place))) {
             return refuse(format!("the workspace lies in {}, which is hidden from sandboxes", place.display()));

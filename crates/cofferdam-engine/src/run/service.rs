@@ -24,8 +24,7 @@ impl Sandbox<'_> {
         let (dial, bed) = (dial.doing("open the sandbox's folder")?, self.bed()?);
         let targets = self.targets(&bed);
         let network = self.workspace.plan_network(options, self.task_terms()?.as_ref())?;
-        let mut setup = self.setup(&targets, options)?;
-        setup.hidden.extend(network.hidden.iter().filter(|file| !policy.expose.contains(file)).cloned());
+        let setup = self.setup(&targets, &network, options)?;
         let entry = Entry {
             setup,
             access: network.access,
@@ -33,7 +32,7 @@ impl Sandbox<'_> {
             transaction: None,
             mounts: Vec::new(),
             moment: Start::now(&bed.layout, &dial).doing("read the clock")?.moment,
-            limits: Limits { processes: policy.max_processes, memory: policy.max_memory, staged: policy.max_staged },
+            limits: Limits::of(policy),
             idle: policy.idle,
             expires: None,
         };

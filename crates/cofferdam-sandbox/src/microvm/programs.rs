@@ -47,10 +47,12 @@ impl fmt::Display for Lack {
 }
 
 impl Programs {
-    pub fn find() -> Result<Self, Vec<Lack>> {
+    /// `is_safe` tells whether the program at a path may be run on the host.
+    pub fn find(is_safe: impl Fn(&Path) -> bool) -> Result<Self, Vec<Lack>> {
         if !cfg!(target_arch = "x86_64") {
             return Err(vec![Lack::PROCESSOR]);
         }
+        let candidates = |name| candidates(name).filter(|program| is_safe(program));
         let qemu = candidates("qemu-system-x86_64").next().ok_or(Lack::QEMU);
         let virtiofsd = candidates("virtiofsd").find(|program| is_recent(program)).ok_or(Lack::VIRTIOFSD);
         match (qemu, virtiofsd, candidates("mkfs.ext4").next().ok_or(Lack::MKFS)) {

@@ -191,8 +191,7 @@ fn assert_nothing_is_left(shop: &Shop) {
         !processes.any(|it| fs::read_to_string(it.path().join("mountinfo")).unwrap_or_default().contains(home))
     });
     wait_until("its keeper is gone", || !is_running(home));
-    let litter =
-        "find . ~/.local/state -path '*/sandboxes/*' -o -name '*landing*' -o -path './*.lock'";
+    let litter = "find . ~/.local/state -path '*/sandboxes/*' -o -name '*landing*' -o -path './*.lock'";
     assert_eq!(shop.host(litter), "");
     shop.host("git fsck --no-dangling");
     shop.cofferdam(&["log", "--verify"]).ok();

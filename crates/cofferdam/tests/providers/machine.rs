@@ -27,6 +27,12 @@ fn one_kernel_serves_a_sandbox_until_it_dies_and_the_stage_survives_that() {
     assert!(second != first && second != site.shop.host(BOOT_ID));
     assert_eq!(site.shop.read("half"), "half\n");
 
+    site.shop.cofferdam(&["sandbox", "fork", "copy"]).ok();
+    assert_eq!(
+        site.shop.host("cd ~/.local/state/cofferdam/workspaces/*/sandboxes; ls -d */vm"),
+        "copy/vm\ndefault/vm\n"
+    );
+
     site.stage("sleep 3600 </dev/null >/dev/null 2>&1 &").ok();
     site.transact("touch never").ends_with(OWN_ERROR).says("one stage at a time");
     assert!(!site.shop.exists("never"));
@@ -39,6 +45,9 @@ fn what_is_missing_is_named_and_nothing_runs() {
     assert_eq!(site.shop.cofferdam(&["build-guest", "--json"]).json()["was_cached"], true);
     site.run(&["--mode", "off"], "touch never").ends_with(OWN_ERROR).says("--provider needs a sandbox");
     site.shop.run(&["--provider", "cloud"], "touch never").ends_with(OWN_ERROR).says("local, microvm");
+
+    let planted = "mkdir -p .venv/bin; printf '#!/bin/sh\\ntouch ~/ran' > .venv/bin/virtiofsd; chmod +x .venv/bin/*";
+    site.shop.host(&format!("{planted}; PATH=$PWD/.venv/bin:$PATH cofferdam doctor; test ! -e ~/ran"));
 
     site.shop.env.remove("COFFERDAM_GUEST");
     site.shop.cofferdam(&["doctor"]).ends_with(0).says("fix: cofferdam build-guest");

@@ -10,9 +10,9 @@ use super::Progress;
 use super::modules::{FOR_DOCKER, Modules, TO_BOOT};
 use crate::microvm::programs::{Programs, run};
 
-const KERNEL: &str = "linux-image-cloud-amd64";
+pub(super) const KERNEL: &str = "linux-image-cloud-amd64";
 /// Docker, and what it needs beyond a minimal system.
-const TOOLS: [&str; 15] = [
+pub(super) const TOOLS: [&str; 15] = [
     "busybox-static",
     "containerd",
     "docker.io",

@@ -102,10 +102,10 @@ impl Guest {
     }
 }
 
-/// FNV-1a of what goes into a guest besides packages.
+/// FNV-1a of what goes into a guest, but for the versions of its packages.
 fn recipe() -> String {
-    let bytes =
-        [build::INIT, build::START_DOCKER, modules::TO_BOOT, modules::FOR_DOCKER].into_iter().flat_map(str::bytes);
+    let parts = [build::INIT, build::START_DOCKER, modules::TO_BOOT, modules::FOR_DOCKER, build::KERNEL];
+    let bytes = parts.into_iter().chain(build::TOOLS).flat_map(str::bytes);
     let sum = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |sum, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     format!("{sum:016x}")
 }
