@@ -14,24 +14,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Step;
 use crate::inherited::Inherited;
+use crate::standing_in::RELAYED;
 use crate::terminal::{Group, Terminal};
 use crate::usher::Usher;
 use crate::warden::{Order, Report, Warden};
 use crate::{Bind, Channel, Result, SandboxError, host_sockets, sys};
 
-const FORWARDED: [Signal; 11] = [
-    Signal::SIGHUP,
-    Signal::SIGINT,
-    Signal::SIGQUIT,
-    Signal::SIGTERM,
-    Signal::SIGUSR1,
-    Signal::SIGUSR2,
-    Signal::SIGALRM,
-    Signal::SIGWINCH,
-    Signal::SIGTSTP,
-    Signal::SIGTTIN,
-    Signal::SIGTTOU,
-];
+const JOB_CONTROL: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
 
 #[derive(Clone, Debug, Default)]
 pub struct Command {
@@ -149,7 +138,7 @@ impl Running {
     fn start(command: &Command, keeper: Option<&Channel>, child: impl FnOnce(Warden<'_>)) -> Result<Self> {
         let (warden, client) = Channel::pair().step("make a socket")?;
         let terminal = Terminal::find();
-        let forwarded = SigSet::from_iter(FORWARDED);
+        let forwarded = SigSet::from_iter(RELAYED.into_iter().chain(JOB_CONTROL));
         // The usher and the warden keep every signal blocked for good.
         let signal_mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).step("block signals")?;
         let group = terminal.group;

@@ -12,7 +12,7 @@ use rustix::stdio::{stderr, stdin, stdout};
 use crate::Result;
 use crate::error::Step;
 
-const RELAYED: [Signal; 8] = [
+pub(crate) const RELAYED: [Signal; 8] = [
     Signal::SIGHUP,
     Signal::SIGINT,
     Signal::SIGQUIT,

@@ -24,10 +24,12 @@ pub enum Fault {
     Rewrite(&'static str, &'static str),
 }
 
+/// It spoils so many more of the requests that hold its text.
+type Rule = (&'static str, usize, Fault);
+
 #[derive(Clone, Default)]
 pub struct Proxy {
-    /// Each spoils so many more of the requests that hold its text.
-    rules: Arc<Mutex<Vec<(&'static str, usize, Fault)>>>,
+    rules: Arc<Mutex<Vec<Rule>>>,
     requests: Arc<Mutex<Vec<(Instant, String)>>>,
     clients: Arc<Mutex<Vec<Weak<TcpStream>>>>,
 }
