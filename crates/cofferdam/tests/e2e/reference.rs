@@ -157,10 +157,14 @@ install claude-code --json
 uninstall claude-code --json
 doctor --json"#;
 
+const KEYED_BY_DATA: [(&str, &str); 3] = [(".by_day", "DAY"), (".by_kind", "KIND"), (".by_rule", "RULE")];
+
 fn collect_fields(value: &Value, path: &str, fields: &mut BTreeSet<String>) {
     let kind = match value {
         Value::Object(entries) if !entries.is_empty() => {
-            return entries.iter().for_each(|(name, value)| collect_fields(value, &format!("{path}.{name}"), fields));
+            let placeholder = KEYED_BY_DATA.iter().find_map(|&(map, key)| (map == path).then_some(key));
+            let inner = |name| format!("{path}.{}", placeholder.unwrap_or(name));
+            return entries.iter().for_each(|(name, value)| collect_fields(value, &inner(name), fields));
         }
         Value::Array(items) if !items.is_empty() => {
             return items.iter().for_each(|item| collect_fields(item, &format!("{path}[]"), fields));
