@@ -93,7 +93,7 @@ impl Workspace {
             }
         }
         if options.run_evidence {
-            self.sandbox(options.sandbox.unwrap_or(Sandbox::DEFAULT))?.run_evidence(&set, policy, None)?;
+            self.sandbox(options.sandbox.unwrap_or(Sandbox::DEFAULT))?.run_evidence(&set, policy, None, &|| true)?;
         }
         let unopened = Repository::new(&self.layout, &self.store);
         let (tree, occasion) =

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cofferdam_core::{Change, Decision, Finding, printable};
-use cofferdam_gate::Gate;
+use cofferdam_gate::{Gate, Globs};
 use cofferdam_policy::{Enforcement, Example, Policy, Rule};
 use cofferdam_stage::Tree;
 use cofferdam_stage::git::{Revisions, has_trackable_file};
@@ -69,7 +69,8 @@ impl Workspace {
     pub fn rule_warnings(&self) -> Result<Vec<String>> {
         let (gate, tree) = (Gate::new(self.policy()?, &[])?, Tree::open(&self.layout)?);
         let mut warnings = Vec::new();
-        for (Rule { origin, id, paths, .. }, globs) in gate.paths_of_rules() {
+        for (Rule { origin, id, .. }, paths) in gate.places_of_rules() {
+            let globs = Globs::new(&paths)?;
             if !has_trackable_file(&self.layout, &tree, |it| globs.may_match_below(it), |it| globs.matches(it))? {
                 let paths = paths.join(", ");
                 warnings.push(format!("warning: {origin}: the rule `{id}` matches no file: {}", printable(&paths)));

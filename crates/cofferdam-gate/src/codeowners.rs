@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::tree::Tree;
 
 /// The first that exists is the only one read.
-const PLACES: [&str; 3] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
+pub(crate) const PLACES: [&str; 3] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
 
 pub(crate) struct CodeOwners {
     globs: GlobSet,

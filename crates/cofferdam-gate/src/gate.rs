@@ -67,9 +67,9 @@ impl<'p> Gate<'p> {
         self.rules.iter().filter(|entry| entry.bears_on(path)).map(|entry| entry.rule).collect()
     }
 
-    /// Each rule that has `paths`, with them.
-    pub fn paths_of_rules(&self) -> impl Iterator<Item = (&'p Rule, &Globs)> {
-        self.rules.iter().filter(|entry| !entry.paths.is_empty()).map(|entry| (entry.rule, &entry.paths))
+    /// Each list of globs that has to match a file for its rule to have any effect.
+    pub fn places_of_rules(&self) -> impl Iterator<Item = (&'p Rule, Vec<String>)> {
+        self.rules.iter().flat_map(|entry| entry.places().map(|globs| (entry.rule, globs)))
     }
 
     /// The findings come strictest first.

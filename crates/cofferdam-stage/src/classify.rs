@@ -1,6 +1,8 @@
 //! Tells ordinary paths from ignored ones and from artefacts.
 
-use cofferdam_core::{Change, RepoPath};
+use std::collections::HashMap;
+
+use cofferdam_core::{Change, Entry, RepoPath};
 use rustix::fs::FileType;
 
 use crate::error::Doing;
@@ -55,6 +57,9 @@ fn is_tool_folder(name: &[u8]) -> bool {
     TOOL_FOLDERS.iter().any(|known| known.as_bytes() == name) || name.ends_with(b".egg-info")
 }
 
+/// What some paths are to hold. `None` is a deletion.
+pub type Edited<'a> = HashMap<&'a RepoPath, Option<&'a Entry>>;
+
 /// A change can neither hide a file with its own ignore rules, nor slip one in by dropping a rule.
 pub struct Classifier<'a> {
     layout: &'a Layout,
@@ -72,6 +77,12 @@ impl<'a> Classifier<'a> {
     /// For a tree whose ignore rules stay as they are.
     pub fn of(layout: &'a Layout, tree: &'a Tree) -> Self {
         Self::new(layout, Box::new(|path| tree.read(path)), Box::new(|path| tree.read(path)))
+    }
+
+    /// For a tree with these edits, which may be to its ignore rules.
+    pub fn of_edited(layout: &'a Layout, tree: &'a Tree, store: &'a Store, edited: &'a Edited<'a>) -> Self {
+        let after = |path: &RepoPath| edited.get(path).map_or_else(|| tree.read(path), |entry| content(*entry, store));
+        Self::new(layout, Box::new(|path| tree.read(path)), Box::new(after))
     }
 
     pub fn is_ignored(&mut self, path: &RepoPath, is_folder: bool) -> Result<bool> {
@@ -115,9 +126,7 @@ impl<'a> Classifier<'a> {
 
 /// The files that `edits` leave alone but make trackable, as new files. They may have landed unjudged while ignored.
 pub(crate) fn newly_trackable(edits: &[Change], layout: &Layout, tree: &Tree, store: &Store) -> Result<Vec<Change>> {
-    let content = |entry: &Option<cofferdam_core::Entry>| {
-        entry.as_ref().and_then(|entry| entry.digest()).map(|digest| store.read(digest)).transpose()
-    };
+    let rules = |entry: &Option<Entry>| content(entry.as_ref(), store).map(Option::unwrap_or_default);
     let mut folders = Vec::new();
     for edit in edits {
         let folder = match edit.path.name() {
@@ -125,7 +134,7 @@ pub(crate) fn newly_trackable(edits: &[Change], layout: &Layout, tree: &Tree, st
             b"exclude" if crate::git::is_internal(&edit.path, layout) => RepoPath::root(),
             _ => continue,
         };
-        if may_uncover(&content(&edit.before)?.unwrap_or_default(), &content(&edit.after)?.unwrap_or_default()) {
+        if may_uncover(&rules(&edit.before)?, &rules(&edit.after)?) {
             folders.push(folder);
         }
     }
@@ -133,9 +142,8 @@ pub(crate) fn newly_trackable(edits: &[Change], layout: &Layout, tree: &Tree, st
         return Ok(Vec::new());
     }
 
-    let edited: std::collections::HashMap<&RepoPath, &Change> = edits.iter().map(|edit| (&edit.path, edit)).collect();
-    let after = |path: &RepoPath| edited.get(path).map_or_else(|| tree.read(path), |edit| content(&edit.after));
-    let mut classifier = Classifier::new(layout, Box::new(|path| tree.read(path)), Box::new(after));
+    let edited: Edited<'_> = edits.iter().map(|edit| (&edit.path, edit.after.as_ref())).collect();
+    let mut classifier = Classifier::of_edited(layout, tree, store, &edited);
     let mut paths = Vec::new();
     folders.iter().try_for_each(|folder| classifier.uncover(folder, tree, &mut paths))?;
     paths.sort();
@@ -143,6 +151,10 @@ pub(crate) fn newly_trackable(edits: &[Change], layout: &Layout, tree: &Tree, st
     let as_new =
         |path: RepoPath| Ok(tree.capture(&path, store)?.map(|(entry, _)| Change::new(path, None, Some(entry))));
     paths.into_iter().filter(|path| !edited.contains_key(path)).map(as_new).filter_map(Result::transpose).collect()
+}
+
+fn content(entry: Option<&Entry>, store: &Store) -> Result<Option<Vec<u8>>> {
+    entry.and_then(Entry::digest).map(|digest| store.read(digest)).transpose()
 }
 
 /// Adding plain patterns only ever ignores more, which is the usual edit and needs no walk.

@@ -21,7 +21,7 @@ mod start;
 mod store;
 mod tree;
 
-pub use classify::{Classifier, is_artefact_name, is_artefact_place};
+pub use classify::{Classifier, Edited, is_artefact_name, is_artefact_place};
 pub use copy::copy_tree;
 pub use error::{Result, StageError};
 pub use folder::Folder;

@@ -35,19 +35,24 @@ impl Fingerprint {
         Ok(Self(files))
     }
 
-    pub fn replace<'a>(&mut self, files: impl Iterator<Item = (&'a RepoPath, Option<&'a Entry>)>) {
-        for (path, entry) in files.filter(|(path, _)| path.components().all(|name| name != b".git" && name != b"..")) {
-            match entry {
-                Some(Entry::File { digest, mode, .. }) => self.0.insert(path.clone(), (file_kind(*mode), *digest)),
-                Some(Entry::Link { target }) => self.0.insert(path.clone(), link(target)),
-                Some(Entry::Folder { .. }) | None => self.0.remove(path),
-            };
+    pub fn put(&mut self, path: &RepoPath, entry: Option<&Entry>) {
+        if path.components().any(|name| name == b".git" || name == b"..") {
+            return;
         }
+        match entry {
+            Some(Entry::File { digest, mode, .. }) => self.0.insert(path.clone(), (file_kind(*mode), *digest)),
+            Some(Entry::Link { target }) => self.0.insert(path.clone(), link(target)),
+            Some(Entry::Folder { .. }) | None => self.0.remove(path),
+        };
     }
 
     /// Whether all that `earlier` had is here unchanged.
     pub fn extends(&self, earlier: &Self) -> bool {
         earlier.0.iter().all(|(path, file)| self.0.get(path) == Some(file))
+    }
+
+    pub fn first_difference<'a>(&'a self, other: &'a Self) -> Option<&'a RepoPath> {
+        self.0.keys().chain(other.0.keys()).find(|path| self.0.get(path) != other.0.get(path))
     }
 
     pub fn digest(&self) -> Digest {

@@ -9,7 +9,7 @@ mod witness;
 use std::collections::BTreeSet;
 
 use cofferdam_core::{Change, Digest, Trial};
-use cofferdam_stage::Tree;
+use cofferdam_stage::{Classifier, Edited, Tree};
 
 use self::fingerprint::Fingerprint;
 pub use self::trials::TRIAL_COMMAND;
@@ -28,9 +28,8 @@ impl Workspace {
             self.policy()?.rules.iter().filter_map(|rule| rule.kind.as_ref()?.command()).collect();
         let mut passed = BTreeSet::new();
         if !commands.is_empty() {
-            let mut tree = Fingerprint::of(&self.layout, &Tree::open(&self.layout)?)?;
-            tree.replace(changes.iter().map(|change| (&change.path, change.after.as_ref())));
-            let tree = tree.digest();
+            let edited = changes.iter().map(|change| (&change.path, change.after.as_ref())).collect();
+            let tree = self.digest_of(&Tree::open(&self.layout)?, &edited)?;
             for command in commands {
                 let status = self.ledger()?.evidence_status(&key(command, &tree))?;
                 passed.extend((status == Some(0)).then(|| cofferdam_gate::redact(command).into_owned()));
@@ -38,12 +37,24 @@ impl Workspace {
         }
         Ok(passed)
     }
+
+    /// A branch's changes include the files that it has since had git ignore. No run sees those as part of the tree.
+    fn digest_of(&self, tree: &Tree, edited: &Edited<'_>) -> Result<Digest> {
+        let mut classifier = Classifier::of_edited(&self.layout, tree, &self.store, edited);
+        let mut fingerprint = Fingerprint::of(&self.layout, tree)?;
+        for (&path, &entry) in edited {
+            if !classifier.is_ignored(path, false)? {
+                fingerprint.put(path, entry);
+            }
+        }
+        Ok(fingerprint.digest())
+    }
 }
 
 impl Case<'_> {
     pub(crate) fn status_of(&self, trial: &Trial) -> Result<Option<i32>> {
-        let mut tree = Fingerprint::of(&self.workspace.layout, self.tree)?;
-        tree.replace(trial.files.iter().map(|(path, entry)| (path, entry.as_ref())));
-        Ok(self.workspace.ledger()?.evidence_status(&key(&trial.command, &tree.digest()))?)
+        let edited = trial.files.iter().map(|(path, entry)| (path, entry.as_ref())).collect();
+        let tree = self.workspace.digest_of(self.tree, &edited)?;
+        Ok(self.workspace.ledger()?.evidence_status(&key(&trial.command, &tree))?)
     }
 }

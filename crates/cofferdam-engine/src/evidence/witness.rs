@@ -17,6 +17,7 @@ pub(crate) struct Witness<'a> {
     staging: Option<&'a Staging<'a>>,
     command: &'a str,
     start: View,
+    is_trial: bool,
 }
 
 struct View {
@@ -38,11 +39,16 @@ impl<'a> Witness<'a> {
         command.map(|command| Self::of(sandbox, staging, command)).transpose()
     }
 
-    pub(super) fn of(sandbox: &'a Sandbox<'a>, staging: Option<&'a Staging<'a>>, command: &'a str) -> Result<Self> {
-        Ok(Self { sandbox, staging, command, start: View::now(sandbox, staging)? })
+    /// What a trial writes is thrown away.
+    pub(super) fn of_trial(staging: &'a Staging<'a>, command: &'a str) -> Result<Self> {
+        Ok(Self { is_trial: true, ..Self::of(&staging.sandbox, Some(staging), command)? })
     }
 
-    /// Records how the command ended. Returns a notice if that proves nothing.
+    fn of(sandbox: &'a Sandbox<'a>, staging: Option<&'a Staging<'a>>, command: &'a str) -> Result<Self> {
+        Ok(Self { sandbox, staging, command, start: View::now(sandbox, staging)?, is_trial: false })
+    }
+
+    /// Records how the command ended. Returns a notice if that proves nothing about the tree that it leaves.
     pub fn after(self, ending: &Ending) -> Result<Option<String>> {
         let Ending::Exited(status) = *ending else { return Ok(None) };
         let end = View::now(self.sandbox, self.staging)?;
@@ -55,9 +61,13 @@ impl<'a> Witness<'a> {
             return Ok(Some(format!("files changed while `{command}` ran, so this run is no evidence")));
         }
         let tree = self.start.shown.digest();
+        let written = end.shown.first_difference(&self.start.shown).filter(|_| status == 0 && !self.is_trial);
+        let notice = written.map(|path| {
+            format!("`{command}` wrote {path}, so it is evidence only for the tree before that. Have git ignore what it writes")
+        });
         let evidence = Evidence { command, status, tree, sandbox: self.sandbox.name.clone() };
         self.sandbox.workspace.ledger()?.record_evidence(&key(self.command, &tree), &evidence)?;
-        Ok(None)
+        Ok(notice)
     }
 }
 
@@ -68,7 +78,7 @@ impl View {
         let mut shown = host.clone();
         if let Some(staging) = staging.filter(|staging| !staging.stage.is_untouched()) {
             let staged = staging.snapshot(&staging.lock()?)?.sealed.staged;
-            shown.replace(staged.iter().filter(|it| !it.ignored).map(|it| (&it.path, it.after.as_ref())));
+            staged.iter().filter(|it| !it.ignored).for_each(|it| shown.put(&it.path, it.after.as_ref()));
         }
         Ok(Self { host, shown })
     }

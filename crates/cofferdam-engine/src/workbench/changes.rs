@@ -9,7 +9,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Workbench;
-use crate::{EngineError, Guidance, Judged, Result, Staging, Workspace};
+use crate::{EngineError, Guidance, Judged, Result, Workspace};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ChangedFile {
@@ -62,25 +62,22 @@ impl Workbench<'_> {
         })
     }
 
-    pub fn check(&self, run_evidence: bool) -> Result<Handover> {
-        Ok(Handover::from(&self.staging(run_evidence)?.check()?))
+    /// Runs the rules' commands that have not passed on this tree, and kills them once they are no longer wanted.
+    pub fn run_evidence(&self, is_wanted: impl Fn() -> bool) -> Result<()> {
+        self.sandbox.staging()?.run_evidence_while(&is_wanted)
     }
 
-    pub fn apply(&self, run_evidence: bool) -> Result<Handover> {
-        Ok(Handover::from(&self.staging(run_evidence)?.apply()?))
+    pub fn check(&self) -> Result<Handover> {
+        Ok(Handover::from(&self.sandbox.staging()?.check()?))
+    }
+
+    pub fn apply(&self) -> Result<Handover> {
+        Ok(Handover::from(&self.sandbox.staging()?.apply()?))
     }
 
     /// Returns whether anything was staged.
     pub fn discard(&self) -> Result<bool> {
         self.sandbox.staging()?.discard()
-    }
-
-    fn staging(&self, run_evidence: bool) -> Result<Staging<'_>> {
-        let staging = self.sandbox.staging()?;
-        if run_evidence {
-            staging.run_evidence()?;
-        }
-        Ok(staging)
     }
 }
 

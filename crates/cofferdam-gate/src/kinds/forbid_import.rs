@@ -74,6 +74,10 @@ impl Check for Forbidden<'_> {
         imports.new_crossings(&(self, rule), diff)?.into_iter().map(finding).collect()
     }
 
+    fn places(&self, _rule: &PolicyRule<'_>) -> Vec<Vec<String>> {
+        vec![self.keys.to.clone()]
+    }
+
     fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {
         rule.covers(&path.into())
     }

@@ -70,6 +70,10 @@ impl Check for Layered<'_> {
         imports.new_crossings(&(self, rule), diff)?.into_iter().map(finding).collect()
     }
 
+    fn places(&self, _rule: &PolicyRule<'_>) -> Vec<Vec<String>> {
+        self.keys.layers.iter().map(|layer| vec![layer.clone()]).collect()
+    }
+
     fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {
         rule.covers(&path.into()) && self.layer_of(path).is_some()
     }

@@ -53,6 +53,11 @@ pub(crate) trait Check {
         true
     }
 
+    /// Beside `paths`: each list of globs that has to match a file for the rule to have any effect.
+    fn places(&self, _rule: &PolicyRule<'_>) -> Vec<Vec<String>> {
+        Vec::new()
+    }
+
     /// The runs whose outcome [`Check::whole`] asks about.
     fn trials(&self, _rule: &PolicyRule<'_>, _diff: &Diff<'_>) -> Vec<Trial> {
         Vec::new()
@@ -94,6 +99,11 @@ impl<'p> PolicyRule<'p> {
             Some(_) => self.covers(path) && self.check.as_ref().is_some_and(|check| check.reads(path)),
             None => false,
         }
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Vec<String>> {
+        let own = self.check.iter().flat_map(|check| check.places(self));
+        [self.rule.paths.clone()].into_iter().chain(own).filter(|globs| !globs.is_empty())
     }
 
     /// The changed files and links that it covers.

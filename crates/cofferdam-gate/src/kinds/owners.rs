@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cofferdam_core::{Decision, Finding, RepoPath, count};
 
 use super::{Check, PolicyRule};
-use crate::codeowners::CodeOwners;
+use crate::codeowners::{CodeOwners, PLACES};
 use crate::diff::Diff;
 use crate::error::Result;
 use crate::subject::Subject;
@@ -41,5 +41,9 @@ impl Check for Owners {
             }
         };
         Ok(owned.into_iter().map(finding).collect())
+    }
+
+    fn places(&self, rule: &PolicyRule<'_>) -> Vec<Vec<String>> {
+        Vec::from_iter(rule.rule.owners.is_empty().then(|| PLACES.map(str::to_owned).into()))
     }
 }

@@ -36,15 +36,15 @@ pub(super) async fn diff(place: Place, Query(part): Query<Part>) -> Reply<Diff> 
 /// Judge what is staged
 #[utoipa::path(post, path = "/v1/sandboxes/{sandbox}/check", params(Evidence), responses((status = 200, description = "The verdict", body = Handover)))]
 pub(super) async fn check(State(app): State<Arc<App>>, place: Place, Query(asked): Query<Evidence>) -> Reply<Handover> {
-    let room = app.processes.reserve_if(asked.run_evidence)?;
-    Ok(Json(place.with_bench(move |bench| bench.check(room.is_some())).await?))
+    app.processes.run_evidence_if(asked.run_evidence, &place).await?;
+    Ok(Json(place.with_bench(|bench| bench.check()).await?))
 }
 
 /// Judge what is staged, and land it if it is allowed
 #[utoipa::path(post, path = "/v1/sandboxes/{sandbox}/apply", params(Evidence), responses((status = 200, description = "The verdict", body = Handover)))]
 pub(super) async fn apply(State(app): State<Arc<App>>, place: Place, Query(asked): Query<Evidence>) -> Reply<Handover> {
-    let room = app.processes.reserve_if(asked.run_evidence)?;
-    Ok(Json(place.with_bench(move |bench| bench.apply(room.is_some())).await?))
+    app.processes.run_evidence_if(asked.run_evidence, &place).await?;
+    Ok(Json(place.with_bench(|bench| bench.apply()).await?))
 }
 
 /// Drop what is staged, and end the processes that use it

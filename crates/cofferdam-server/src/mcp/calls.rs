@@ -68,14 +68,14 @@ impl Tools {
                 plain(patch(place.with_bench(move |bench| bench.diff(it.offset.unwrap_or(0), LONGEST_TEXT)).await?))
             }
             Call::Check(it) => {
-                let room = self.processes.reserve_if(it.run_evidence)?;
-                let checked = place.with_bench(move |bench| bench.check(room.is_some())).await?;
+                self.processes.run_evidence_if(it.run_evidence, place).await?;
+                let checked = place.with_bench(|bench| bench.check()).await?;
                 // An approval would land it, which nobody has asked for yet.
                 Answer { waiting: None, ..judged(&checked.verdict, &checked, "`apply` would land this.") }
             }
             Call::Apply(it) => {
-                let room = self.processes.reserve_if(it.run_evidence)?;
-                landed(&place.with_bench(move |bench| bench.apply(room.is_some())).await?)
+                self.processes.run_evidence_if(it.run_evidence, place).await?;
+                landed(&place.with_bench(|bench| bench.apply()).await?)
             }
             Call::Discard(_) => match place.with_bench(|bench| bench.discard()).await? {
                 true => plain("The stage is dropped.".to_owned()),

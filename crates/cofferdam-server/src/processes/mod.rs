@@ -8,11 +8,11 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use cofferdam_engine::workbench::{Errand, Exit, Mailbox, Outcome, Permitted, Setting};
+use cofferdam_engine::workbench::{Errand, Exit, Mailbox, Outcome, Permitted, Setting, Workbench};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, Command};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 pub(crate) use self::spool::{Event, Format, Printed};
 use self::spool::{Pipe, Spool};
@@ -63,9 +63,17 @@ impl Processes {
         Arc::new(Self { most, places: Arc::new(Semaphore::new(most)), known: Mutex::default() })
     }
 
-    /// Running evidence counts as a command.
-    pub fn reserve_if(&self, is_needed: Option<bool>) -> Result<Option<OwnedSemaphorePermit>> {
-        (is_needed == Some(true)).then(|| self.reserve()).transpose()
+    /// It counts as a command, and like one it ends if the request goes.
+    pub async fn run_evidence_if(&self, is_asked: Option<bool>, place: &Place) -> Result<()> {
+        if is_asked != Some(true) {
+            return Ok(());
+        }
+        let (room, (presence, _request)) = (self.reserve()?, oneshot::channel::<()>());
+        let run = move |bench: &Workbench<'_>| {
+            let _room = room;
+            bench.run_evidence(|| !presence.is_closed())
+        };
+        place.with_bench(run).await
     }
 
     fn reserve(&self) -> Result<OwnedSemaphorePermit> {

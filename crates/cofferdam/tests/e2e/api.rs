@@ -184,6 +184,22 @@ fn no_process_outlives_its_client_or_a_killed_server() {
 }
 
 #[test]
+fn evidence_ends_with_its_client_and_then_nothing_lands() {
+    let (shop, sleep) = (Shop::new(), unique_sleep());
+    shop.user_policy(&format!("[[rule]]\nid = 'tests'\nkind = 'evidence'\ncommand = 'setsid {sleep} & wait'\n"));
+    let served = shop.serve_sandbox(&["--max-commands", "1"]);
+    served.exec("echo x > new.txt");
+    let connection = served.stream("POST /v1/sandboxes/a/apply?run_evidence=true", Null);
+    wait_until("it runs", || is_running(&sleep));
+    drop(connection);
+    wait_until("it has ended", || !is_running(&sleep));
+    let start = || served.send(&served.agent_token, "POST /v1/sandboxes/a/processes", &json!({ "command": "true" }));
+    wait_until("it has made room", || start().status < 300);
+    assert!(!shop.exists("new.txt"));
+    assert_eq!(served.api("GET /v1/sandboxes/a/diff", Null)["changes"][0]["path"], "new.txt");
+}
+
+#[test]
 fn sigterm_lets_a_request_finish_and_then_ends_all() {
     let shop = Shop::new();
     let (served, left_behind) = (shop.serve_sandbox(&[]), unique_sleep());

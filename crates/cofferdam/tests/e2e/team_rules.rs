@@ -48,7 +48,21 @@ fn a_mistake_in_a_rule_is_an_error_with_its_line() {
             .says(&format!("cofferdam.toml:{line}:"))
             .ends_with(OWN_ERROR);
     }
-    shop_with(ROLLBACK).cofferdam(&["rules", "test"]).says("`mine` matches no file").ok();
+}
+
+#[test]
+fn a_rule_that_can_have_no_effect_gets_a_warning() {
+    for (rule, missing) in [
+        (ROLLBACK, ""),
+        ("kind = 'forbid-import'\npaths = ['src/**']\nto = ['scr/**']", "scr/**"),
+        ("kind = 'layers'\nlayers = ['src/**', 'bsae/**']", "bsae/**"),
+        ("kind = 'owners'", ".github/CODEOWNERS"),
+    ] {
+        shop_with(rule).cofferdam(&["rules", "test"]).says(&format!("`mine` matches no file: {missing}")).ok();
+    }
+    for rule in ["kind = 'forbid-import'\npackages = ['left-pad']", "kind = 'owners'\nowners = ['@shop']"] {
+        assert_eq!(shop_with(rule).cofferdam(&["rules", "list"]).ends_with(0).stderr, "");
+    }
 }
 
 #[test]
@@ -75,6 +89,20 @@ fn evidence_is_earned_by_the_command_alone_on_one_tree() {
     shop.cofferdam(&["check", "--base", "HEAD", "--unfinished"]).ok();
     shop.transact("grep -q fine README.md").ok();
     shop.cofferdam(&["check", "--base", "HEAD"]).ok();
+}
+
+#[test]
+fn evidence_that_leaves_a_report_behind_names_it() {
+    let shop = shop_with("kind = 'evidence'\ncommand = 'date +%N > report.xml'");
+    let check = |flags: &[&str]| shop.cofferdam(&[&["check", "--base", "HEAD"], flags].concat());
+    shop.transact("date +%N > report.xml").says("wrote report.xml").ok();
+    check(&[]).says("has not run").ends_with(1);
+    assert!(!check(&["--run-evidence"]).ends_with(0).stderr.contains("wrote"));
+    shop.write(".gitignore", "report.xml\n");
+    assert_eq!(shop.transact("date +%N > report.xml").stderr, "");
+    check(&[]).ok();
+    shop.write("notes.txt", "made outside");
+    check(&["--run-evidence"]).ok();
 }
 
 #[test]
