@@ -67,7 +67,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if let Some(mut child) = self.child.take() {
-            let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGINT);
+            // On SIGTERM alone PostgreSQL waits for its clients, and in a background job SIGINT is ignored.
+            for signal in [Signal::SIGINT, Signal::SIGTERM] {
+                let _ = killpg(Pid::from_raw(child.id() as i32), signal);
+            }
             let _ = child.wait();
         }
     }
