@@ -42,8 +42,9 @@ pub fn medians<const N: usize>(rounds: usize, trials: [Trial<'_>; N]) -> [Durati
 /// Prints one row. `target` is the highest ratio that meets it.
 pub fn report(measure: &str, own: Duration, peer: Duration, target: f64) {
     let ratio = own.as_secs_f64() / peer.as_secs_f64();
+    let digits = if ratio < 0.1 { 3 } else { 2 };
     println!(
-        "| {measure} | {own:.2?} | {peer:.2?} | {ratio:.2} | {target}{} |",
+        "| {measure} | {own:.2?} | {peer:.2?} | {ratio:.digits$} | {target}{} |",
         if ratio <= target { "" } else { ", missed" }
     );
 }
@@ -75,6 +76,13 @@ pub fn django() -> PathBuf {
     )
 }
 
+/// A program that still has to be looked up is started by `fork`, which would add most of a millisecond to a peer's time.
+fn located(program: &str) -> PathBuf {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file());
+    found.unwrap_or_else(|| program.into())
+}
+
 /// A git repository in a home folder of its own.
 pub struct Project {
     pub home: TempDir,
@@ -93,7 +101,7 @@ impl Project {
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(located(program));
         command.args(args).current_dir(&self.root).env_clear().stdin(Stdio::null()).stdout(Stdio::null());
         command.env("HOME", self.home.path()).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command
@@ -117,6 +125,6 @@ impl Project {
 
 impl Drop for Project {
     fn drop(&mut self) {
-        let _ = self.command(PROGRAM, &["sandbox", "remove", "--yes"]).status();
+        let _ = self.command(PROGRAM, &["sandbox", "remove", "--yes"]).stderr(Stdio::null()).status();
     }
 }

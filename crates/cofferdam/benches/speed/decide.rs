@@ -23,7 +23,7 @@ pub fn measure() {
     for (name, command) in COMMANDS {
         fs::write(&input, serde_json::json!({ "kind": "shell", "command": command }).to_string()).unwrap();
         let fed = |program, args: &[&str]| time(project.command(program, args).stdin(File::open(&input).unwrap()));
-        let [own, peer] = medians(500, [&mut || fed(PROGRAM, &["decide"]), &mut || fed("/bin/cat", &[])]);
+        let [own, peer] = medians(500, [&mut || fed(PROGRAM, &["decide"]), &mut || fed("cat", &[])]);
         report(&format!("`decide` on {name}, with 200 rules, against `cat`"), own, peer, 4.0);
     }
 }

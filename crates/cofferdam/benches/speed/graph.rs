@@ -1,6 +1,6 @@
 //! The import graph beside import-linter and dependency-cruiser: whether they agree, and how long a verdict takes.
 //!
-//! It fetches pinned code bases and peers with pip and npm, so it runs only when asked for by name.
+//! It fetches pinned code bases and peers with pip and npm.
 
 use std::collections::BTreeSet;
 use std::fs;

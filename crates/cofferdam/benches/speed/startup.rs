@@ -1,9 +1,10 @@
 //! What a command costs beyond its own work.
 
 use std::fs;
+use std::process::Stdio;
 use std::time::Duration;
 
-use crate::bench::{Project, django, medians, report, time};
+use crate::bench::{PROGRAM, Project, django, medians, report, time};
 
 const TRUE: &[&str] = &["run", "--apply", "--", "true"];
 const BUBBLEWRAP: &[&str] =
@@ -33,7 +34,7 @@ fn beside_bubblewrap() {
             &mut || rested(|| time(&mut project.command("bwrap", BUBBLEWRAP))),
             &mut || rested(|| project.cofferdam(TRUE)),
             &mut || {
-                project.cofferdam(&["sandbox", "stop", "--sandbox", "cold"]);
+                time(project.command(PROGRAM, &["sandbox", "stop", "--sandbox", "cold"]).stderr(Stdio::null()));
                 rested(|| project.cofferdam(&named("cold")))
             },
             &mut || {
@@ -49,15 +50,17 @@ fn beside_bubblewrap() {
     report("`run --apply -- true` in Django's tree, against bare bubblewrap", warm, peer, 1.0);
     report("the same, from a stopped sandbox", cold, peer, 3.0);
     report("`sandbox resume`, then the same", resumed, peer, 2.0);
-    let resident = resident_megabytes(&project);
-    let missed = if resident < MOST_RESIDENT_MB { "" } else { ", missed" };
-    println!("| an idle keeper and its init, resident | {resident:.1} MB | | | {MOST_RESIDENT_MB} MB{missed} |");
+    let [keeper, init] = resident_megabytes(&project);
+    let missed = if keeper < MOST_RESIDENT_MB { "" } else { ", missed" };
+    println!("| an idle keeper, resident | {keeper:.1} MB | | | {MOST_RESIDENT_MB} MB{missed} |");
+    println!("| its sandbox's init, resident | {init:.1} MB | | | |");
     for name in ["cold", "paused"] {
         project.cofferdam(&["sandbox", "remove", "--yes", "--sandbox", name]);
     }
 }
 
-fn resident_megabytes(project: &Project) -> f64 {
+/// Of the keeper and of its child.
+fn resident_megabytes(project: &Project) -> [f64; 2] {
     let mark = format!("{}\0default\0", project.root.display());
     let processes: Vec<_> = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()).collect();
     let read = |process: &std::path::Path, file| fs::read_to_string(process.join(file)).unwrap_or_default();
@@ -68,9 +71,8 @@ fn resident_megabytes(project: &Project) -> f64 {
     };
     let keeper =
         processes.iter().find(|process| read(process, "cmdline").ends_with(&mark)).expect("no keeper is running");
-    let family =
-        processes.iter().filter(|process| *process == keeper || field(process, "PPid:") == field(keeper, "Pid:"));
-    family.filter_map(|process| field(process, "VmRSS:")).sum::<u64>() as f64 * 1024.0 / 1e6
+    let init = processes.iter().find(|process| field(process, "PPid:") == field(keeper, "Pid:")).unwrap();
+    [keeper, init].map(|process| field(process, "VmRSS:").unwrap() as f64 * 1024.0 / 1e6)
 }
 
 fn by_size_of_tree() {

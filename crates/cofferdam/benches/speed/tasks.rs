@@ -26,19 +26,14 @@ struct Site {
 }
 
 pub fn measure() {
-    let tasks = std::env::var("COFFERDAM_BENCH_TASKS").map_or(TASKS, |count| count.parse().unwrap());
-    let (alone, peer) = Site::new(Vec::new()).one_at_a_time(tasks);
+    let (alone, peer) = Site::new(Vec::new()).one_at_a_time();
     report("`fix` among 1,000 files, against `git worktree add`", alone, peer, TARGET);
-    let each = Site::new(Vec::new()).crowd(tasks);
-    report(&format!("each of {tasks} tasks over {WORKERS} workers"), each, peer, TARGET);
-    match cfg!(feature = "temporal") {
-        true => on_temporal(tasks),
-        false => println!("| tasks on Temporal: not measured without `--features temporal` | | | | |"),
-    }
+    let each = Site::new(Vec::new()).crowd();
+    report(&format!("each of {TASKS} tasks over {WORKERS} workers"), each, peer, TARGET);
 }
 
 /// The server, the API and the workers share this machine's processors.
-fn on_temporal(tasks: u32) {
+pub fn measure_fleet() {
     let program = Command::new(INSTALL_TEMPORAL).stderr(Stdio::inherit()).output().unwrap();
     assert!(program.status.success());
     let program = String::from_utf8(program.stdout).unwrap().trim().to_owned();
@@ -56,14 +51,14 @@ fn on_temporal(tasks: u32) {
     let _api = Service(site.command(PROGRAM, &["serve", "--listen", &api.to_string()]).spawn().unwrap());
     wait_until(|| site.command("curl", &["-f", &format!("http://{api}/healthz")]).status().unwrap().success());
 
-    let each = site.crowd(tasks);
+    let each = site.crowd();
     let _worker = site.worker(0);
-    let (alone, peer) = site.one_at_a_time(tasks);
+    let (alone, peer) = site.one_at_a_time();
     let row = |measure: &str, own: Duration| {
         println!("| {measure} | {own:.2?} | {peer:.2?} | {:.2} | none |", own.as_secs_f64() / peer.as_secs_f64());
     };
     row("`fix` on Temporal, against `git worktree add`", alone);
-    row(&format!("each of {tasks} tasks over {WORKERS} workers on Temporal"), each);
+    row(&format!("each of {TASKS} tasks over {WORKERS} workers on Temporal"), each);
 }
 
 impl Site {
@@ -89,18 +84,18 @@ impl Site {
     }
 
     /// One `fix`, and its peer.
-    fn one_at_a_time(&self, tasks: u32) -> (Duration, Duration) {
+    fn one_at_a_time(&self) -> (Duration, Duration) {
         let mut worktrees = 0;
         let mut peer = || {
             worktrees += 1;
             time(&mut self.command("git", &["worktree", "add", "-q", "--detach", &format!("../{worktrees}")]))
         };
-        medians(tasks.min(20) as usize, [&mut || time(&mut self.command(PROGRAM, FIX)), &mut peer]).into()
+        medians(20, [&mut || time(&mut self.command(PROGRAM, FIX)), &mut peer]).into()
     }
 
     /// The time from the workers' start until all have succeeded, for each task.
-    fn crowd(&self, tasks: u32) -> Duration {
-        for _ in 0..tasks {
+    fn crowd(&self) -> Duration {
+        for _ in 0..TASKS {
             time(self.command(PROGRAM, FIX).arg("--detach"));
         }
         let (start, _workers) = (Instant::now(), Vec::from_iter((0..WORKERS).map(|number| self.worker(number))));
@@ -110,8 +105,8 @@ impl Site {
             assert!(list.iter().all(|task| task["failure"].is_null()), "{list:#?}");
             list.iter().all(|task| task["state"] == "succeeded")
         });
-        let each = start.elapsed() / tasks;
-        self.project.shell(&format!("test $(git branch --list 'cofferdam/*' | wc -l) = {tasks}"));
+        let each = start.elapsed() / TASKS;
+        self.project.shell(&format!("test $(git branch --list 'cofferdam/*' | wc -l) = {TASKS}"));
         each
     }
 }
