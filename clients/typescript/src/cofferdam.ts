@@ -113,7 +113,7 @@ export class Cofferdam {
   }
 
   /** As `cofferdam stats --json` gives them. Needs the reviewer's token. */
-  stats(days?: number): Promise<Record<string, unknown>> {
-    return this.#http.json("get", "/v1/stats", { query: { days } });
+  stats(days?: number, page: { after?: string; limit?: number } = {}): Promise<Record<string, unknown>> {
+    return this.#http.json("get", "/v1/stats", { query: { days, ...page } });
   }
 }

@@ -2579,6 +2579,10 @@ export interface operations {
             query?: {
                 /** @description How far back. By default 30 */
                 days?: number;
+                /** @description The date after which `by_day` starts */
+                after?: string;
+                /** @description Of the entries in `by_day`. By default 100 */
+                limit?: number;
                 /** @description One that /v1/workspaces lists. By default, the one that the server started in */
                 workspace?: string;
             };
@@ -2588,7 +2592,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description The figures */
+            /** @description The figures, and as `next` the `after` of the next page */
             200: {
                 headers: {
                     [name: string]: unknown;

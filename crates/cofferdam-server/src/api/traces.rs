@@ -58,6 +58,28 @@ pub(super) struct Period {
     /// How far back. By default 30
     #[param(minimum = 1, maximum = 3660)]
     days: Option<i64>,
+    /// The date after which `by_day` starts
+    after: Option<String>,
+    /// Of the entries in `by_day`. By default 100
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+}
+
+/// Only `by_day` grows with the period, so it is what is paged. The other figures cover the whole period on each page.
+#[derive(Serialize)]
+pub(super) struct StatsPage {
+    #[serde(flatten)]
+    stats: Stats,
+    next: Option<String>,
+}
+
+impl StatsPage {
+    fn new(mut stats: Stats, after: &str, limit: usize) -> Self {
+        let mut days = stats.by_day.into_iter().filter(|(day, _)| day.as_str() > after);
+        stats.by_day = days.by_ref().take(limit).collect();
+        let next = days.next().and(stats.by_day.keys().next_back().cloned());
+        Self { stats, next }
+    }
 }
 
 /// Page through the ledger. An agent sees only what came through this API
@@ -82,8 +104,28 @@ pub(super) async fn log(caller: Caller, Query(query): Query<LogQuery>) -> Reply<
 }
 
 /// Measure rework, as `cofferdam stats --json` does. Needs the reviewer's token
-#[utoipa::path(get, path = "/v1/stats", params(Period), responses((status = 200, description = "The figures", body = std::collections::HashMap<String, Value>)))]
-pub(super) async fn stats(Reviewing(site): Reviewing, Query(period): Query<Period>) -> Reply<Stats> {
+#[utoipa::path(get, path = "/v1/stats", params(Period), responses((status = 200, description = "The figures, and as `next` the `after` of the next page", body = std::collections::HashMap<String, Value>)))]
+pub(super) async fn stats(Reviewing(site): Reviewing, Query(period): Query<Period>) -> Reply<StatsPage> {
     let since = now() - within("days", period.days.unwrap_or(30), 3660)? * DAY;
-    Ok(Json(site.with_workspace(move |workspace| workspace.stats(since)).await?))
+    let limit = page_size(period.limit)?;
+    let stats = site.with_workspace(move |workspace| workspace.stats(since)).await?;
+    Ok(Json(StatsPage::new(stats, &period.after.unwrap_or_default(), limit)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_day_is_on_one_page_of_the_stats() {
+        let page = |after| {
+            let by_day =
+                ["2001-01-30", "2001-01-31", "2001-02-02", "2001-02-03"].map(|day| (day.into(), <_>::default()));
+            let StatsPage { stats, next } =
+                StatsPage::new(Stats { by_day: by_day.into(), ..Stats::default() }, after, 2);
+            (Vec::from_iter(stats.by_day.into_keys()).join(" "), next)
+        };
+        assert_eq!(page(""), ("2001-01-30 2001-01-31".into(), Some("2001-01-31".into())));
+        assert_eq!(page("2001-01-31"), ("2001-02-02 2001-02-03".into(), None));
+    }
 }

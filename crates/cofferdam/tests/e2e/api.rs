@@ -184,6 +184,19 @@ fn no_process_outlives_its_client_or_a_killed_server() {
 }
 
 #[test]
+fn the_stats_page_their_days_and_keep_their_totals() {
+    let shop = Shop::new();
+    shop.transact("touch new").ok();
+    let served = shop.serve();
+    let get = |query: &str| served.send(&served.token, &format!("GET /v1/stats?{query}"), &Null);
+    let first = get("limit=1").json();
+    let day = first["by_day"].as_object().unwrap().keys().next().unwrap();
+    let rest = get(&format!("after={day}")).json();
+    assert_eq!([&rest["by_day"], &rest["next"], &rest["verdicts"]], [&json!({}), &Null, &first["verdicts"]]);
+    assert_eq!(get("limit=0").status, 422);
+}
+
+#[test]
 fn evidence_ends_with_its_client_and_then_nothing_lands() {
     let (shop, sleep) = (Shop::new(), unique_sleep());
     shop.user_policy(&format!("[[rule]]\nid = 'tests'\nkind = 'evidence'\ncommand = 'setsid {sleep} & wait'\n"));
