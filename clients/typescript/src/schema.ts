@@ -931,7 +931,7 @@ export interface components {
             ttl_seconds?: number | null;
         };
         NewTask: {
-            /** @description `claude-code` (the default), `codex`, `openhands` or `gemini`. */
+            /** @description A harness, as for `cofferdam fix --agent`. By default `claude-code`. */
             agent?: string | null;
             /** @description In place of `agent`: a shell command, which gets the prompt on standard input. */
             agent_command?: string | null;
@@ -941,7 +941,7 @@ export interface components {
             base?: string | null;
             /** @description Those of the policy that the task gets. */
             credentials?: string[];
-            /** @description `local`, `microvm` or `e2b`. By default, that of the first worker. */
+            /** @description As for `cofferdam fix --provider`. By default, that of the first worker. */
             provider?: string | null;
             /** @description A remote, such as `origin`, to push to and open a pull request on. */
             pull_request?: string | null;

@@ -6,35 +6,30 @@ use ast_grep_core::matcher::PatternBuilder;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc, TSLanguage};
 use ast_grep_core::{Pattern, PatternError};
 
-use crate::Language;
-
 pub(crate) type Node<'t> = ast_grep_core::Node<'t, StrDoc<Grammar>>;
 
 /// Stands for `$` in a pattern, where a language allows no `$` in a name.
 const EXPANDO: char = 'µ';
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Grammar {
-    Go,
-    Java,
-    Python,
-    Rust,
-    /// Reads JavaScript too.
-    Tsx,
-    TypeScript,
+#[derive(Clone, Copy)]
+pub(crate) struct Grammar {
+    /// Tells grammars apart.
+    pub name: &'static str,
+    pub parser: fn() -> TSLanguage,
+    /// The name of the test that a node is, if it is one.
+    pub test_name: fn(&Node<'_>) -> Option<String>,
+    pub has_dollar_in_names: bool,
+    /// The text before and after an expression, where it can't read one that stands alone.
+    pub around_expressions: Option<[&'static str; 2]>,
 }
 
 impl Grammar {
-    pub fn of(language: Language) -> Option<Self> {
-        Some(match language {
-            Language::Go => Self::Go,
-            Language::Java => Self::Java,
-            Language::Python => Self::Python,
-            Language::Rust => Self::Rust,
-            Language::JavaScript | Language::Tsx => Self::Tsx,
-            Language::TypeScript | Language::TypeScriptDeclarations => Self::TypeScript,
-            _ => return None,
-        })
+    pub const fn new(
+        name: &'static str,
+        parser: fn() -> TSLanguage,
+        test_name: fn(&Node<'_>) -> Option<String>,
+    ) -> Self {
+        Self { name, parser, test_name, has_dollar_in_names: false, around_expressions: None }
     }
 }
 
@@ -52,7 +47,7 @@ impl ast_grep_core::Language for Grammar {
     }
 
     fn expando_char(&self) -> char {
-        if matches!(self, Self::Go | Self::Python | Self::Rust) { EXPANDO } else { '$' }
+        if self.has_dollar_in_names { '$' } else { EXPANDO }
     }
 
     fn kind_to_id(&self, kind: &str) -> u16 {
@@ -70,14 +65,6 @@ impl ast_grep_core::Language for Grammar {
 
 impl LanguageExt for Grammar {
     fn get_ts_language(&self) -> TSLanguage {
-        match self {
-            Self::Go => tree_sitter_go::LANGUAGE,
-            Self::Java => tree_sitter_java::LANGUAGE,
-            Self::Python => tree_sitter_python::LANGUAGE,
-            Self::Rust => tree_sitter_rust::LANGUAGE,
-            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-        }
-        .into()
+        (self.parser)()
     }
 }

@@ -1,52 +1,64 @@
+//! What a language's module has to say about it, and the questions that this answers.
+
 use std::fmt;
 
-use crate::languages::{go, java, javascript, json, python, rust, toml, yaml};
-use crate::limits::{isolated, on_large_stack};
-use crate::{Limit, MAX_BYTES, Problem};
+use crate::grammar::Grammar;
+use crate::graph::Family;
+use crate::{Language, Limit, MAX_BYTES, Problem, Symbol};
 
-/// A grammar that files are checked against.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Language {
-    Go,
-    Java,
-    /// With JSX, as a script or a module.
-    JavaScript,
-    Json,
-    /// With comments and trailing commas.
-    Jsonc,
-    Json5,
-    Python,
-    Rust,
-    Toml,
-    Tsx,
-    TypeScript,
-    TypeScriptDeclarations,
-    Yaml,
+/// Gives `None` for text that does not parse. It runs isolated, and only on text that has passed the check.
+pub(crate) type ReadSymbols = fn(&str, Language) -> Option<Vec<Symbol>>;
+
+pub(crate) struct Profile {
+    pub title: &'static str,
+    pub claims: fn(&FileName<'_>) -> bool,
+    /// Finds the first syntax error, within the [limits](crate::limits).
+    pub check: fn(&str, Language) -> Result<(), Problem>,
+    /// For `pattern` rules and `test-integrity`.
+    pub grammar: Option<Grammar>,
+    /// What a `pattern` rule may call it, the usual name first.
+    pub names: &'static [&'static str],
+    /// The languages whose files such a rule searches too.
+    pub dialects: &'static [Language],
+    /// For the rules about symbols.
+    pub symbols: Option<ReadSymbols>,
+    /// For the rules about imports.
+    pub family: Option<Family>,
+}
+
+impl Profile {
+    /// With no more than a syntax check.
+    pub const fn new(
+        title: &'static str,
+        claims: fn(&FileName<'_>) -> bool,
+        check: fn(&str, Language) -> Result<(), Problem>,
+    ) -> Self {
+        Self { title, claims, check, grammar: None, names: &[], dialects: &[], symbols: None, family: None }
+    }
+}
+
+pub(crate) struct FileName<'a> {
+    pub path: &'a str,
+    pub stem: &'a str,
+    /// What follows the last dot.
+    pub ending: &'a str,
 }
 
 impl Language {
     /// The language of the file at `path`, which has `/` between names.
     pub fn of(path: &str) -> Option<Self> {
-        let name = path.rsplit('/').next()?;
-        let (stem, extension) = name.rsplit_once('.')?;
-        Some(match extension {
-            "go" => Self::Go,
-            "java" => Self::Java,
-            "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
-            "json" if json::allows_comments(path, stem) => Self::Jsonc,
-            "json" => Self::Json,
-            "jsonc" | "code-workspace" | "code-snippets" | "jshintrc" | "swcrc" => Self::Jsonc,
-            "json5" | "babelrc" => Self::Json5,
-            "py" | "pyi" | "pyw" => Self::Python,
-            "rs" => Self::Rust,
-            "toml" => Self::Toml,
-            "lock" if matches!(stem, "Cargo" | "poetry" | "uv") => Self::Toml,
-            "ts" | "mts" | "cts" if stem.split('.').skip(1).any(|part| part == "d") => Self::TypeScriptDeclarations,
-            "ts" | "mts" | "cts" => Self::TypeScript,
-            "tsx" => Self::Tsx,
-            "yaml" | "yml" => Self::Yaml,
-            _ => return None,
-        })
+        let (stem, ending) = path.rsplit('/').next()?.rsplit_once('.')?;
+        Self::ALL.into_iter().find(|language| (language.profile().claims)(&FileName { path, stem, ending }))
+    }
+
+    /// The language that a `pattern` rule means by `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|language| language.profile().names.contains(&name))
+    }
+
+    /// The usual name of each that a `pattern` rule can search.
+    pub fn names() -> Vec<&'static str> {
+        Self::ALL.into_iter().filter_map(|language| language.profile().names.first().copied()).collect()
     }
 
     /// Finds the first syntax error. Text in a dialect that the parser doesn't know, such as Flow, passes.
@@ -57,34 +69,12 @@ impl Language {
         if text.trim().is_empty() {
             return Ok(());
         }
-        match self {
-            Self::Json | Self::Jsonc | Self::Json5 => json::check(text, self),
-            Self::Toml => toml::check(text),
-            Self::Yaml => yaml::check(text),
-            Self::Go => isolated(text, go::check),
-            Self::Java => isolated(text, java::check),
-            Self::Python => on_large_stack(text, python::check),
-            Self::Rust => isolated(text, rust::check),
-            Self::JavaScript | Self::Tsx | Self::TypeScript | Self::TypeScriptDeclarations => {
-                isolated(text, move |text| javascript::check(text, self))
-            }
-        }
+        (self.profile().check)(text, self)
     }
 }
 
 impl fmt::Display for Language {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Go => "Go",
-            Self::Java => "Java",
-            Self::JavaScript => "JavaScript",
-            Self::Json | Self::Jsonc => "JSON",
-            Self::Json5 => "JSON5",
-            Self::Python => "Python",
-            Self::Rust => "Rust",
-            Self::Toml => "TOML",
-            Self::Tsx | Self::TypeScript | Self::TypeScriptDeclarations => "TypeScript",
-            Self::Yaml => "YAML",
-        })
+        f.pad(self.profile().title)
     }
 }

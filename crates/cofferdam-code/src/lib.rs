@@ -21,7 +21,7 @@ mod tests;
 
 pub use decode::decode;
 pub use error::{Problem, SyntaxError};
-pub use language::Language;
+pub use languages::Language;
 pub use languages::javascript::literal::exported_literal;
 pub use limits::{Limit, MAX_BYTES};
 pub use manifest::{Ecosystem, Manifest};

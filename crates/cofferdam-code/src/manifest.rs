@@ -57,9 +57,10 @@ impl Ecosystem {
             Self::Go => go(text, &mut indirect),
             Self::Python if path.ends_with(".toml") || path.ends_with("Pipfile") => python_project(&toml()?),
             Self::Python if path.ends_with("setup.cfg") => (None, setup_cfg(text)),
-            Self::Python if path.ends_with("setup.py") => {
-                (None, crate::outline::setup_requirements(text)?.iter().filter_map(|it| requirement(it)).collect())
-            }
+            Self::Python if path.ends_with("setup.py") => (
+                None,
+                crate::languages::python::setup_requirements(text)?.iter().filter_map(|it| requirement(it)).collect(),
+            ),
             Self::Python => (None, text.lines().filter_map(requirement).collect()),
         };
         let dependencies = dependencies.iter().map(|name| self.canonical(name)).collect();

@@ -24,23 +24,24 @@ pub struct CodePattern {
 pub struct BadPattern(Language);
 
 impl CodePattern {
-    /// TypeScript covers `.ts` and `.tsx` files.
     pub fn new(language: Language, pattern: &str) -> Result<Self, BadPattern> {
-        let grammars =
-            Grammar::of(language).into_iter().chain((language == Language::TypeScript).then_some(Grammar::Tsx));
+        let searched = [&language].into_iter().chain(language.profile().dialects);
+        let mut grammars: Vec<Grammar> = searched.filter_map(|it| it.profile().grammar).collect();
+        grammars.sort_by_key(|grammar| grammar.name);
+        grammars.dedup_by_key(|grammar| grammar.name);
         let compiled: Vec<_> =
-            grammars.filter_map(|grammar| Some((grammar, compile(grammar, pattern.trim())?))).collect();
+            grammars.into_iter().filter_map(|grammar| Some((grammar, compile(grammar, pattern.trim())?))).collect();
         if compiled.is_empty() { Err(BadPattern(language)) } else { Ok(Self { language, compiled }) }
     }
 
     pub fn reads(&self, language: Language) -> bool {
-        let is_dialect = matches!(language, Language::Tsx | Language::TypeScriptDeclarations);
-        language == self.language || is_dialect && self.language == Language::TypeScript
+        language == self.language || self.language.profile().dialects.contains(&language)
     }
 
     /// The byte ranges that match in a file of `language`.
     pub fn find(&self, language: Language, text: &str) -> Result<Vec<Range<usize>>, Problem> {
-        let compiled = self.compiled.iter().find(|(grammar, _)| Some(*grammar) == Grammar::of(language));
+        let own = language.profile().grammar.map(|grammar| grammar.name);
+        let compiled = self.compiled.iter().find(|(grammar, _)| Some(grammar.name) == own);
         // A string's quotes are parts of their own, so the longest fixed part is in any text that matches.
         let Some((grammar, pattern)) = compiled.filter(|(_, pattern)| text.contains(&*pattern.fixed_string())).cloned()
         else {
@@ -52,17 +53,16 @@ impl CodePattern {
 
 fn compile(grammar: Grammar, pattern: &str) -> Option<Pattern> {
     let is_whole = |compiled: &Pattern| !has_error(&compiled.node);
-    go_expression(grammar, pattern)
+    expression_in_context(grammar, pattern)
         .or_else(|| Pattern::try_new(pattern, grammar).ok().filter(is_whole))
         .filter(|_| is_balanced(pattern))
 }
 
-/// Outside a function, Go's grammar takes `fmt.Println(x)` for a type conversion, and `os.Args` for a type.
-fn go_expression(grammar: Grammar, pattern: &str) -> Option<Pattern> {
-    const START: &str = "func _() { ";
-    let context = (grammar == Grammar::Go).then(|| format!("{START}{pattern}\n}}"))?;
+fn expression_in_context(grammar: Grammar, pattern: &str) -> Option<Pattern> {
+    let [before, after] = grammar.around_expressions?;
+    let context = format!("{before}{pattern}{after}");
     let processed = ast_grep_core::Language::pre_process_pattern(&grammar, &context);
-    let (tree, whole) = (grammar.ast_grep(&processed), START.len()..processed.len() - "\n}".len());
+    let (tree, whole) = (grammar.ast_grep(&processed), before.len()..processed.len() - after.len());
     let kind =
         tree.root().dfs().find(|it| it.range() == whole && it.kind().ends_with("_expression"))?.kind().into_owned();
     Pattern::contextual(&context, &kind, grammar).ok().filter(|compiled| !has_error(&compiled.node))

@@ -20,7 +20,7 @@ const SKIPPING_CALLS: [&str; 10] = [
     "pytest.skip", "pytest.xfail", "self.skipTest", "SkipTest", "unittest.SkipTest", "this.skip", "t.skip", "t.Skip",
     "t.Skipf", "t.SkipNow",
 ];
-const JS_TESTS: [&str; 6] = ["it", "test", "specify", "fit", "xit", "xtest"];
+pub(crate) const JS_TESTS: [&str; 6] = ["it", "test", "specify", "fit", "xit", "xtest"];
 const JS_SUITES: [&str; 6] = ["describe", "suite", "context", "fdescribe", "xdescribe", "xcontext"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct TestCase {
 
 impl Language {
     pub fn test_cases(self, text: &str) -> Result<Vec<TestCase>, Problem> {
-        let Some(grammar) = Grammar::of(self).filter(|_| !text.is_empty()) else { return Ok(Vec::new()) };
+        let Some(grammar) = self.profile().grammar.filter(|_| !text.is_empty()) else { return Ok(Vec::new()) };
         isolated(text, move |text| {
             let tree = grammar.ast_grep(text);
             let root = tree.root();
@@ -56,7 +56,7 @@ struct File {
 
 impl File {
     fn test_case(&self, node: &Node<'_>) -> Option<TestCase> {
-        let name = self.test_name(node)?;
+        let name = (self.grammar.test_name)(node)?;
         let around = || std::iter::once(node.clone()).chain(node.ancestors());
         let marked = |is_it: fn(&str) -> bool| around().flat_map(|it| marks(&it)).find(|mark| is_it(&mark.text()));
         let skipping_call = || node.dfs().find(|it| callee(it).is_some_and(|name| SKIPPING_CALLS.contains(&&*name)));
@@ -69,31 +69,16 @@ impl File {
                 || node.dfs().skip(1).any(|it| is_assertion(&it, &self.helpers)),
         })
     }
+}
 
-    fn test_name(&self, node: &Node<'_>) -> Option<String> {
-        let name = || Some(node.field("name")?.text().into_owned());
-        let is_marked = |word: &str| marks(node).iter().any(|mark| head(&mark.text()).ends_with(word));
-        match (self.grammar, &*node.kind()) {
-            (Grammar::Python, "function_definition") => {
-                name().filter(|name| name.starts_with("test") && !is_marked("fixture"))
-            }
-            (Grammar::Go, "function_declaration") => {
-                name().filter(|name| name.starts_with("Test") && name != "TestMain")
-            }
-            (Grammar::Rust, "function_item") => name().filter(|_| is_marked("test")),
-            (Grammar::Java, "method_declaration") => name().filter(|_| is_marked("Test")),
-            (Grammar::Tsx | Grammar::TypeScript, "call_expression") => {
-                let callee = callee(node)?;
-                let title = node.field("arguments")?.children().find(|it| it.is_named())?;
-                let is_test = JS_TESTS.contains(&callee.split(['.', '(']).next()?)
-                    && !callee.contains(".describe")
-                    && !callee.contains(".step");
-                (is_test && title.kind().contains("string"))
-                    .then(|| title.text().trim_matches(['"', '\'', '`']).to_owned())
-            }
-            _ => None,
-        }
-    }
+/// The name that a node declares, if it is of this kind.
+pub(crate) fn name_of(node: &Node<'_>, kind: &str) -> Option<String> {
+    Some(node.field("name").filter(|_| node.kind() == kind)?.text().into_owned())
+}
+
+/// Whether it has a decorator, attribute or annotation whose name ends so.
+pub(crate) fn is_marked(node: &Node<'_>, ending: &str) -> bool {
+    marks(node).iter().any(|mark| head(&mark.text()).ends_with(ending))
 }
 
 /// Decorators, attributes and annotations; and the callee of a JavaScript test or suite.
@@ -148,7 +133,7 @@ fn module_skip(statement: Node<'_>) -> Option<usize> {
     (is_marked || text.starts_with("pytest.skip(")).then(|| statement.range().start)
 }
 
-fn callee(node: &Node<'_>) -> Option<String> {
+pub(crate) fn callee(node: &Node<'_>) -> Option<String> {
     let field = match &*node.kind() {
         "call" | "call_expression" => "function",
         "macro_invocation" => "macro",

@@ -27,6 +27,6 @@ pub use git::{Commit, ConfigChange, GitChanges, RebaseCommand, RefMove};
 pub use path::RepoPath;
 pub use proposal::{Proposal, Proposed};
 pub use surroundings::{Branches, Surroundings, Uncommitted};
-pub use text::{count, printable};
+pub use text::{count, one_of, printable};
 pub use trial::Trial;
 pub use verdict::{Action, CommandRun, Decision, Finding, Requirement, Verdict};

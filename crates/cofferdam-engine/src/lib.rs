@@ -40,7 +40,7 @@ pub mod workbench;
 mod workspace;
 
 pub use cofferdam_gate::redact;
-pub use cofferdam_policy::{Untrusted, schema as policy_schema};
+pub use cofferdam_policy::Untrusted;
 pub use cofferdam_sandbox::Ending;
 pub use cofferdam_stage::document;
 pub use decide::{Decided, Phase, PolicyEntry};
@@ -52,7 +52,7 @@ pub use init::DraftPolicy;
 pub use judge::Judged;
 pub use lifecycle::{Kept, SandboxState, SandboxStatus};
 pub use outside::CheckOptions;
-pub use rules::{ExampleOutcome, Guidance, Replayed};
+pub use rules::{ExampleOutcome, Guidance, Replayed, policy_schema};
 pub use run::{Furnishings, Mode, RunOptions, RunReport, Transaction};
 pub use sandbox::Sandbox;
 pub use staging::Staging;

@@ -7,7 +7,7 @@ use cofferdam_stage::{copy_tree, remove_tree};
 
 use crate::error::Doing;
 use crate::keeper::Presence;
-use crate::provider::e2b::Lease;
+use crate::provider;
 use crate::{EngineError, Result, Sandbox, Staging};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +62,7 @@ impl Sandbox<'_> {
             Some(Presence { commands: 0, .. }) => SandboxState::Idle,
             Some(_) => SandboxState::Running,
             None if expires.is_some_and(|end| end <= SystemTime::now()) => SandboxState::Expired,
-            None => Lease::of(self).state()?,
+            None => provider::state_elsewhere(self)?,
         };
         let Presence { commands, in_foreground, .. } = presence.unwrap_or_default();
         let mut kept = Vec::new();
@@ -85,17 +85,17 @@ impl Sandbox<'_> {
     /// Ends its processes. What is staged stays.
     pub fn stop(&self) -> Result<()> {
         self.keeper()?.map_or(Ok(()), |keeper| keeper.stop())?;
-        Lease::of(self).end()
+        provider::backends().try_for_each(|backend| backend.stop(self))
     }
 
     /// Freezes its processes until [`resume`](Self::resume) or the next command.
     pub fn pause(&self) -> Result<()> {
         self.keeper()?.map_or(Ok(()), |keeper| keeper.set_paused(true))?;
-        Lease::of(self).pause()
+        provider::backends().try_for_each(|backend| backend.set_paused(self, true))
     }
 
     pub fn resume(&self) -> Result<()> {
-        Lease::of(self).resume()?;
+        provider::backends().try_for_each(|backend| backend.set_paused(self, false))?;
         self.keeper()?.map_or(Ok(()), |keeper| keeper.set_paused(false))
     }
 
@@ -109,7 +109,7 @@ impl Sandbox<'_> {
         staging.snapshot(&lock)?.whole()?;
         fork.create()?;
         let copy = || {
-            crate::provider::inherit(self, &fork).doing("make the fork's folder")?;
+            provider::inherit(self, &fork).doing("make the fork's folder")?;
             copy_tree(&self.clone_folder(), &fork.folder)?;
             Ok(staging.stage.copy_to(&lock, &fork.staging()?.stage)?)
         };

@@ -122,3 +122,8 @@ impl Workspace {
         Ok(changes)
     }
 }
+
+/// The JSON Schema of a policy file.
+pub fn policy_schema() -> serde_json::Value {
+    cofferdam_policy::schema(cofferdam_gate::catalogue())
+}

@@ -70,7 +70,7 @@ impl Staging<'_> {
         }
         let had_content = !self.stage.is_untouched();
         if self.id.is_some() { self.stage.remove() } else { self.stage.clear() }?;
-        crate::provider::e2b::end_leftovers(self)?;
+        crate::provider::backends().try_for_each(|backend| backend.end_leftovers(self))?;
         Ok(had_content)
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use cofferdam_stage::remove_tree;
 
-use crate::provider::e2b::Lease;
+use crate::provider;
 use crate::sandbox::TRANSACTIONS;
 use crate::workspace::names_in;
 use crate::{Result, Sandbox, SandboxState, Workspace};
@@ -40,7 +40,7 @@ impl Sandbox<'_> {
             let status = self.status()?;
             let is_down = matches!(status.state, SandboxState::Stopped | SandboxState::Expired);
             // Ending a remote sandbox takes a key, which only its user's own command has.
-            let is_down = is_down && Lease::of(self).state()? == SandboxState::Stopped;
+            let is_down = is_down && provider::state_elsewhere(self)? == SandboxState::Stopped;
             if is_down && status.staged == 0 && status.kept.is_empty() {
                 self.remove()?;
             }

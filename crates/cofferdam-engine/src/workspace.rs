@@ -188,7 +188,13 @@ impl Workspace {
     }
 
     fn with_sources<T>(&self, project: ProjectPolicy, read: impl FnOnce(&Sources<'_>) -> T) -> T {
-        read(&Sources { locations: &self.locations, workspace: self.root(), trust_file: &self.trust_file(), project })
+        read(&Sources {
+            catalogue: cofferdam_gate::catalogue(),
+            locations: &self.locations,
+            workspace: self.root(),
+            trust_file: &self.trust_file(),
+            project,
+        })
     }
 
     pub(crate) fn trust_file(&self) -> PathBuf {

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use cofferdam_core::{Change, ChangeSet, Commit, Decision, Facts, Finding, RepoPath, Trial};
-use cofferdam_policy::{BUILT_IN_RULES, Enforcement, GitPolicy, Policy, Rule, Scope};
+use cofferdam_policy::{Enforcement, GitPolicy, Policy, Rule, Scope};
 
 use crate::commits::Outcome;
 use crate::diff::Diff;
@@ -10,11 +10,11 @@ use crate::kinds::PolicyRule;
 use crate::report::Report;
 use crate::rules::protected_paths::{self, Protected};
 use crate::rules::scope::{self, Links};
-use crate::rules::{CONTENT_RULES, git_config, mass_deletion, merge_conflict, secrets, test_integrity, truncation};
+use crate::rules::{BUILT_IN, Judge, git_config, mass_deletion, merge_conflict, secrets, truncation};
 use crate::subject::Subject;
 use crate::{GateError, Globs, Judgement};
 
-/// The tests of a larger change, such as a checkout, are not read until the handover.
+/// A larger change, such as a checkout, is not put before a built-in that waits for the handover until then.
 const MOST_PREVIEWED: usize = 100;
 
 /// When a change set is judged.
@@ -90,7 +90,7 @@ impl<'p> Gate<'p> {
         session.as_a_whole(&outcome, occasion)?;
 
         let own = self.rules.iter().filter(|entry| !has_nothing_to_run(entry, set, facts)).map(PolicyRule::id);
-        let mut judgement = session.report.finish(built_in().into_iter().chain([merge_conflict::ID]).chain(own));
+        let mut judgement = session.report.finish(built_in().chain([merge_conflict::ID]).chain(own));
         if self.enforcement == Enforcement::Observe {
             for finding in judgement.findings.iter_mut().filter(|finding| finding.rule != merge_conflict::ID) {
                 finding.decision = Decision::Observe;
@@ -117,13 +117,13 @@ fn has_nothing_to_run(entry: &PolicyRule<'_>, set: &ChangeSet, facts: &dyn Facts
     }
 }
 
-fn built_in() -> [&'static str; BUILT_IN_RULES.len()] {
-    BUILT_IN_RULES.map(|(id, _)| id)
+fn built_in<'a>() -> impl Iterator<Item = &'a str> {
+    BUILT_IN.iter().map(|(built_in, _)| built_in.id)
 }
 
 fn compile(rule: &Rule) -> Result<PolicyRule<'_>> {
-    if rule.kind.is_none() && !built_in().contains(&rule.id.as_str()) {
-        let nearest = built_in().into_iter().min_by_key(|id| strsim::levenshtein(id, &rule.id)).unwrap_or_default();
+    if rule.kind.is_none() && built_in().all(|id| id != rule.id) {
+        let nearest = built_in().min_by_key(|id| strsim::levenshtein(id, &rule.id)).unwrap_or_default();
         return Err(GateError::UnknownRule { id: rule.id.clone(), nearest });
     }
     PolicyRule::new(rule)
@@ -145,7 +145,7 @@ impl Session<'_> {
         let unmerged: HashSet<_> = self.set.git.unmerged.iter().filter(|_| occasion == Occasion::Write).collect();
         for change in diff.changes.iter().filter(|change| change.has_content()) {
             let subject = Subject::new(change, &diff, unmerged.contains(&change.path));
-            self.built_in(secrets::ID, &subject, None, secrets::check)?;
+            self.irreparable(&subject, None)?;
             self.repairable(&subject, &links, None)?;
         }
         self.deletions(&diff, None)
@@ -157,7 +157,7 @@ impl Session<'_> {
         for commit in &git.commits {
             let diff = Diff::new(&commit.changes, git, self.facts);
             for change in &commit.changes {
-                self.built_in(secrets::ID, &Subject::new(change, &diff, false), Some(commit), secrets::check)?;
+                self.irreparable(&Subject::new(change, &diff, false), Some(commit))?;
             }
             self.add(secrets::check_message(commit), Some(commit));
         }
@@ -185,12 +185,15 @@ impl Session<'_> {
     fn as_a_whole(&mut self, outcome: &Outcome<'_>, occasion: Occasion) -> Result<()> {
         let changes = outcome.with_working_tree(&self.set.changes);
         let diff = Diff::new(&changes, &self.set.git, self.facts);
-        let untuned = Rule::new(test_integrity::ID, None, Scope::User);
-        let rule = self.gate.tuning(test_integrity::ID).map_or(&untuned, |tuned| tuned.rule);
-        if occasion == Occasion::Write && rule.waits_for_handover() && changes.len() > MOST_PREVIEWED {
-            self.report.require(rule);
-        } else {
-            for finding in test_integrity::check(&diff, |change| self.gate.applies(test_integrity::ID, &change.path))? {
+        for (built_in, judge) in BUILT_IN {
+            let Judge::Whole(check) = judge else { continue };
+            let untuned = Rule::untuned(built_in, Scope::User);
+            let rule = self.gate.tuning(built_in.id).map_or(&untuned, |tuned| tuned.rule);
+            if occasion == Occasion::Write && rule.waits_for_handover() && changes.len() > MOST_PREVIEWED {
+                self.report.require(rule);
+                continue;
+            }
+            for finding in check(&diff, &|change| self.gate.applies(built_in.id, &change.path))? {
                 self.report.add(finding, Some(rule), None);
             }
         }
@@ -210,10 +213,21 @@ impl Session<'_> {
         Ok(())
     }
 
+    fn irreparable(&mut self, subject: &Subject<'_>, commit: Option<&Commit>) -> Result<()> {
+        for (built_in, judge) in BUILT_IN {
+            if let Judge::EveryVersion(check) = judge {
+                self.built_in(built_in.id, subject, commit, check)?;
+            }
+        }
+        Ok(())
+    }
+
     fn repairable(&mut self, subject: &Subject<'_>, links: &Links<'_>, commit: Option<&Commit>) -> Result<()> {
         let gate = self.gate;
-        for (id, check) in CONTENT_RULES {
-            self.built_in(id, subject, commit, check)?;
+        for (built_in, judge) in BUILT_IN {
+            if let Judge::File(check) = judge {
+                self.built_in(built_in.id, subject, commit, check)?;
+            }
         }
         self.built_in(scope::ID, subject, commit, |subject| {
             Ok(scope::check_flag(subject, &gate.scope, &gate.scope_as_written).into_iter().chain(links.check(subject)?))

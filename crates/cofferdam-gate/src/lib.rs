@@ -1,10 +1,11 @@
 //! Judges a change set against the rules.
 //!
 //! Nothing here does I/O: whatever a rule needs to know, it asks of [`Facts`](cofferdam_core::Facts). Each rule is a
-//! file under `rules` (built in) or `kinds` (added by a policy), and sees one changed path at a time as a `Subject`, which also tells what is new from what was
-//! there before, was moved, or comes from history.
+//! file under `rules` (built in) or `kinds` (added by a policy), and sees one changed path at a time as a `Subject`, which
+//! also tells what is new from what was there before, was moved, or comes from history.
 
 pub mod action;
+mod catalogue;
 mod codeowners;
 mod commits;
 mod credentials;
@@ -25,6 +26,7 @@ mod tests;
 mod tree;
 mod version;
 
+pub use catalogue::catalogue;
 pub use credentials::redact;
 pub use error::GateError;
 pub use gate::{Gate, Occasion};

@@ -1,17 +1,13 @@
+//! What the other crates can ask about a harness.
+
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
+use std::process::Command;
 use std::str::FromStr;
 use std::{env, fmt};
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Harness {
-    ClaudeCode,
-    Codex,
-    Openhands,
-    Gemini,
-}
+use crate::adapter::Profile;
+use crate::{Harness, ModelService, Result};
 
 /// How a harness's shell commands become transactions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,49 +20,104 @@ pub enum Shell {
     Kept,
 }
 
+/// How to make a harness begin a session and end it again, with no model and no account.
+pub struct DryStart {
+    /// For an empty folder, with nothing on standard input.
+    pub command: Command,
+    /// What it prints if it gets as far as its session. Where this is empty, it exits with 0.
+    pub last_words: &'static str,
+}
+
+/// How a task starts a harness: it asks nothing, reads its prompt from standard input, and leaves confinement to us.
+#[derive(Clone, Copy, Debug)]
+pub struct Headless {
+    pub words: &'static [&'static str],
+    pub variables: &'static [(&'static str, &'static str)],
+}
+
+/// A file that a harness writes in the home folder itself, which is read-only in a sandbox.
+pub struct MainFile {
+    pub name: &'static str,
+    /// Set to the user's folder, this variable moves the file in there.
+    pub moved_by: &'static str,
+    /// The variable that holds the model's key.
+    pub key: &'static str,
+    /// The content of the file at this path, changed to accept this key.
+    pub accepting: fn(&Path, &str) -> Result<String>,
+}
+
 impl Harness {
-    pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::Openhands, Self::Gemini];
+    pub(crate) fn profile(self) -> &'static Profile {
+        self.adapter().profile()
+    }
+
+    /// Harnesses borrow each other's events and tools, so a name that this one lacks means what it does to another.
+    pub(crate) fn look_up<T: Copy>(self, name: &str, table: fn(&Profile) -> &[(&str, T)]) -> Option<T> {
+        let mut known = [self].into_iter().chain(Self::ALL).flat_map(|harness| table(harness.profile()));
+        known.find(|(known, _)| *known == name).map(|(_, meaning)| *meaning)
+    }
 
     /// As on cofferdam's command line.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-            Self::Openhands => "openhands",
-            Self::Gemini => "gemini",
-        }
+        self.profile().name
+    }
+
+    /// Every name, for a person to choose from.
+    pub fn choices() -> String {
+        cofferdam_core::one_of(&Self::ALL.map(Self::name))
     }
 
     /// The program that starts it.
     pub fn program(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "claude",
-            Self::Codex | Self::Openhands | Self::Gemini => self.name(),
-        }
+        self.profile().program
     }
 
     /// What a person types to start it.
     pub fn start_command(self) -> &'static str {
-        match self {
-            Self::Openhands => "python SCRIPT.py",
-            Self::ClaudeCode | Self::Codex | Self::Gemini => self.program(),
-        }
+        self.adapter().start_command()
+    }
+
+    /// The harness that this command starts.
+    pub fn started_by(words: &[OsString]) -> Option<Self> {
+        let program = Path::new(words.first()?).file_name()?.to_str()?;
+        let by_name = Self::ALL.into_iter().find(|harness| harness.program() == program);
+        by_name.or_else(|| Self::ALL.into_iter().find(|harness| harness.adapter().is_started_by(program, words)))
+    }
+
+    /// Changes the arguments that would not work inside a sandbox.
+    pub fn adapt_arguments(self, words: &mut [OsString]) {
+        self.adapter().adapt_arguments(words);
+    }
+
+    /// `None` for a library.
+    pub fn dry_start(self) -> Option<DryStart> {
+        self.adapter().dry_start()
+    }
+
+    pub fn headless(self) -> Headless {
+        self.profile().headless
     }
 
     pub fn shell(self) -> Shell {
-        match self {
-            Self::ClaudeCode => Shell::Prefixed,
-            Self::Codex | Self::Gemini => Shell::Rewritten,
-            Self::Openhands => Shell::Kept,
-        }
+        self.profile().shell
     }
 
     /// Whether its model gets to read what a hook says after a tool.
     pub fn hears_notes_after_tools(self) -> bool {
-        match self {
-            Self::ClaudeCode | Self::Codex | Self::Gemini => true,
-            Self::Openhands => false,
-        }
+        self.adapter().hears_notes_after_tools()
+    }
+
+    pub fn model_services(self, home: &Path) -> Result<Vec<ModelService>> {
+        self.adapter().model_services(&self.user_folder(home))
+    }
+
+    /// What to do when no key is set.
+    pub fn about_logging_in(self) -> &'static str {
+        self.profile().about_logging_in
+    }
+
+    pub fn main_file(self) -> Option<MainFile> {
+        self.adapter().main_file()
     }
 
     /// The name of its folder, in a home folder or a project.
@@ -76,14 +127,7 @@ impl Harness {
 
     /// Where it keeps this user's settings and state.
     pub fn user_folder(self, home: &Path) -> PathBuf {
-        let moved = |name| env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
-        let folder = match self {
-            Self::ClaudeCode => moved("CLAUDE_CONFIG_DIR"),
-            Self::Codex => moved("CODEX_HOME"),
-            Self::Gemini => moved("GEMINI_CLI_HOME").map(|home| home.join(self.folder_name())),
-            Self::Openhands => None,
-        };
-        folder.unwrap_or_else(|| home.join(self.folder_name()))
+        self.adapter().moved_folder().unwrap_or_else(|| home.join(self.folder_name()))
     }
 
     /// Whether `path` is a plan or a memory, which the harness has its agent write with the ordinary file tools.
@@ -91,22 +135,17 @@ impl Harness {
         let Ok(rest) = path.strip_prefix(self.user_folder(home)) else { return false };
         let names = rest.components().map(|part| if let Component::Normal(name) = part { name.to_str() } else { None });
         let Some(names) = names.collect::<Option<Vec<_>>>() else { return false };
-        path.extension().is_some_and(|ending| ending == "md")
-            && matches!(
-                (self, names.as_slice()),
-                (Self::ClaudeCode, ["plans", ..] | ["projects", _, "memory", ..]) | (Self::Gemini, ["tmp", ..])
-            )
+        path.extension().is_some_and(|ending| ending == "md") && self.adapter().keeps_notes_at(&names)
     }
+}
+
+pub(crate) fn folder_named_by(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute())
 }
 
 impl fmt::Display for Harness {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::ClaudeCode => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Openhands => "OpenHands",
-            Self::Gemini => "Gemini CLI",
-        })
+        f.pad(self.profile().title)
     }
 }
 

@@ -4,8 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use crate::adapter::When;
 use crate::{Event, Harness, HarnessError, Moment, Result};
 
 const LARGEST: u64 = 64 << 20;
@@ -37,6 +38,18 @@ pub(crate) struct Fields {
     pub agent_id: Option<String>,
 }
 
+impl Harness {
+    pub(crate) fn event_before_tool(self) -> &'static str {
+        self.profile().events[0].0
+    }
+
+    /// What it would give its hook before running `command` in `folder`.
+    pub fn payload_before(self, command: &str, folder: &Path) -> Value {
+        let (event, input) = (self.event_before_tool(), json!({ "command": command }));
+        json!({ "hook_event_name": event, "cwd": folder, "tool_name": "Bash", "tool_input": input })
+    }
+}
+
 impl Payload {
     pub fn read(harness: Harness, source: impl Read) -> Result<Self> {
         let unreadable = |cause: &dyn ToString| HarnessError::Payload(cause.to_string());
@@ -54,7 +67,11 @@ impl Payload {
 
     /// Whether a tool waits for the answer. Only then may a failure be a refusal: at a stop, that would never end.
     pub fn holds_a_call(&self) -> bool {
-        matches!(self.fields.hook_event_name.as_str(), "PreToolUse" | "BeforeTool")
+        self.when() == Some(When::BeforeTool)
+    }
+
+    fn when(&self) -> Option<When> {
+        self.harness.look_up(&self.fields.hook_event_name, |profile| profile.events)
     }
 
     pub fn call_id(&self) -> Option<&str> {
@@ -70,25 +87,23 @@ impl Payload {
         let fields = &self.fields;
         let cwd = fields.cwd.clone().filter(|cwd| cwd.is_absolute());
         let mut cwd = cwd.ok_or_else(|| HarnessError::Payload("it names no absolute working folder".into()))?;
-        if fields.tool_name.as_deref() == Some("run_shell_command") {
-            cwd.extend(self.optional("dir_path").filter(|folder| !folder.is_empty()));
-        }
-        let moment = match fields.hook_event_name.as_str() {
-            _ if self.holds_a_call() => Moment::Before(self.call(&cwd, false)?),
-            "PostToolUse" | "PostToolUseFailure" | "AfterTool" => {
+        cwd.extend(self.harness.adapter().folder_of_call(self).filter(|folder| !folder.is_empty()));
+        let moment = match self.when() {
+            Some(When::BeforeTool) => Moment::Before(self.call(&cwd, false)?),
+            Some(When::AfterTool) => {
                 let response = fields.tool_response.as_ref().or(fields.error.as_ref());
                 Moment::After { call: self.call(&cwd, true)?, response: response.cloned().unwrap_or_default() }
             }
-            "SessionStart" => {
+            Some(When::Start) => {
                 let source = fields.source.as_ref().and_then(Value::as_str);
                 Moment::Start { is_new: !matches!(source, Some("compact" | "clear")) }
             }
-            "UserPromptSubmit" | "BeforeAgent" => {
+            Some(When::Prompt) => {
                 let text = fields.prompt.as_deref().or(fields.message.as_ref().and_then(Value::as_str));
                 text.filter(|text| !is_from_harness(text)).map_or(Moment::Other, |text| Moment::Prompt(text.to_owned()))
             }
-            "Stop" | "AfterAgent" => Moment::Stop,
-            _ => Moment::Other,
+            Some(When::Stop) => Moment::Stop,
+            None => Moment::Other,
         };
         Ok(Event { session: fields.session_id.clone().unwrap_or_default(), cwd, moment })
     }

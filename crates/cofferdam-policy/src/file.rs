@@ -15,7 +15,7 @@ use crate::sections::{
     auto, classifier, credentials, enforcement, git, hooks, ledger, network, notify, permissions, rules, sandbox, serve,
 };
 use crate::values::Release;
-use crate::{Enforcement, Policy, PolicyError, Result, Rule};
+use crate::{Catalogue, Enforcement, Policy, PolicyError, Result, Rule};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_QUOTED_CHARACTERS: usize = 300;
@@ -46,7 +46,7 @@ pub(crate) struct Keys {
     /// A secret that stays outside the sandbox. Never read from a project.
     pub credential: Vec<credentials::Keys>,
     /// A rule of the team's, or with no `kind` the tuning of a built-in.
-    #[schemars(schema_with = "rules::schema")]
+    #[schemars(with = "Vec<bool>")] // The catalogue has the schema of an entry.
     pub rule: Vec<rules::Written>,
     /// Rules in Claude Code's syntax, such as `Bash(npm test *)`. Each part of a command meets `deny`, then `ask`, then
     /// `allow`.
@@ -78,7 +78,7 @@ pub(crate) struct PolicyFile {
 }
 
 impl PolicyFile {
-    pub fn parse(path: &Path, saved: &[u8]) -> Result<Self> {
+    pub fn parse(path: &Path, saved: &[u8], catalogue: &Catalogue) -> Result<Self> {
         let unreadable = |cause| PolicyError::Unreadable { file: shown(path), cause: io::Error::other(cause) };
         if saved.len() > MAX_SIZE {
             return Err(unreadable("it is larger than 1 MiB"));
@@ -93,7 +93,7 @@ impl PolicyFile {
         }
         file.keys = toml::from_str(&file.text).map_err(|error| file.explain(&error))?;
         file.check()?;
-        file.rules = rules::read(&file)?;
+        file.rules = rules::read(&file, catalogue)?;
         Ok(file)
     }
 

@@ -36,9 +36,8 @@ pub use sections::hooks::{Hook, HookEvent, programs_file};
 pub use sections::ledger::Retention;
 pub use sections::network::NetworkPolicy;
 pub use sections::permissions::Permissions;
-pub use sections::rules::{
-    At, BUILT_IN_RULES, Example, ForbidImport, Group, Layers, Located, NoCycles, PatternLanguage, Rule, RuleKind,
-};
+pub use sections::rules::{At, BuiltIn, Catalogue, Example, Key, Kind, KindReader, Located, Rule, RuleKind, Table};
 pub use sections::sandbox::SandboxPolicy;
 pub use tool_rule::{Tool, ToolRule};
 pub use trust::Untrusted;
+pub use values::Glob;

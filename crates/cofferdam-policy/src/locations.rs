@@ -2,7 +2,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::{PolicyError, Result};
+use crate::{Catalogue, PolicyError, Result};
 
 /// The project's policy, in the workspace root.
 pub const PROJECT_FILE: &str = "cofferdam.toml";
@@ -63,6 +63,7 @@ pub enum ProjectPolicy {
 /// Everything that a policy is made from.
 #[derive(Clone, Debug)]
 pub struct Sources<'a> {
+    pub catalogue: &'a Catalogue,
     pub locations: &'a Locations,
     pub workspace: &'a Path,
     /// Shared by a repository's worktrees. Neither it nor its folder need exist.

@@ -48,7 +48,7 @@ impl Policy {
     /// A replica is no less strict than its original. What opens a machine up stays with that machine's own policy.
     fn inherit(&mut self, sources: &Sources<'_>) -> Result<()> {
         for (name, scope) in INHERITED_FILES.into_iter().zip([Scope::Managed, Scope::User]) {
-            if let Some(file) = host_file(&sources.trust_file.with_file_name(name))? {
+            if let Some(file) = host_file(&sources.trust_file.with_file_name(name), sources)? {
                 file.apply(self, &mut Layer::new(sources, scope, &Keys::default(), Take::Tightening));
             }
         }
@@ -104,11 +104,11 @@ impl<'a> HostPolicy<'a> {
     pub fn load(sources: &'a Sources<'a>) -> Result<Self> {
         let mut host = Self { sources, managed: Keys::default(), policy: Policy::default() };
         let mut policy = Policy::default();
-        if let Some(file) = host_file(&sources.locations.managed_policy)? {
+        if let Some(file) = host_file(&sources.locations.managed_policy, sources)? {
             host.apply(&file, Scope::Managed, Take::All, &mut policy);
             host.managed = file.keys;
         }
-        if let Some(file) = host_file(&sources.locations.user_policy)? {
+        if let Some(file) = host_file(&sources.locations.user_policy, sources)? {
             host.apply(&file, Scope::User, Take::All, &mut policy);
         }
         classifier::check_prose(&policy)?;
@@ -122,11 +122,11 @@ impl<'a> HostPolicy<'a> {
             ProjectPolicy::Given(saved) | ProjectPolicy::Reviewed(saved) => saved.clone(),
         };
         let Some(saved) = saved else { return Ok(None) };
-        let file = PolicyFile::parse(&path, &saved)?;
+        let file = PolicyFile::parse(&path, &saved, self.sources.catalogue)?;
         let loosenings = self.loosenings(&file);
         let trusted = if loosenings.is_empty() { None } else { read(self.sources.trust_file, Links::Follow)? };
         // A copy that no longer parses grants nothing, and `cofferdam trust` can still replace it.
-        let trusted = trusted.and_then(|trusted| PolicyFile::parse(&path, &trusted).ok());
+        let trusted = trusted.and_then(|trusted| PolicyFile::parse(&path, &trusted, self.sources.catalogue).ok());
         let granted: BTreeSet<String> = trusted.iter().flat_map(|trusted| self.loosenings(trusted)).collect();
         let programs: Vec<_> = file.keys.hook.iter().flat_map(|hook| hook.programs(self.sources)).collect();
         let altered = programs.iter().filter(|program| !hooks::trusted_programs(self.sources).contains(program));
@@ -151,6 +151,6 @@ impl<'a> HostPolicy<'a> {
     }
 }
 
-fn host_file(path: &Path) -> Result<Option<PolicyFile>> {
-    read(path, Links::Follow)?.map(|saved| PolicyFile::parse(path, &saved)).transpose()
+fn host_file(path: &Path, sources: &Sources<'_>) -> Result<Option<PolicyFile>> {
+    read(path, Links::Follow)?.map(|saved| PolicyFile::parse(path, &saved, sources.catalogue)).transpose()
 }

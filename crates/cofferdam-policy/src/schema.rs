@@ -1,11 +1,13 @@
 //! A JSON Schema of the policy file, for editors. It is made from the types that read the file.
 
 use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
+use crate::Catalogue;
 use crate::file::Keys;
+use crate::sections::rules;
 
 /// Describes a value that may be written in two ways.
 #[derive(JsonSchema)]
@@ -17,10 +19,13 @@ pub(crate) enum Either<A, B> {
 }
 
 /// In draft 7, the newest that the TOML editors read.
-pub fn schema() -> Value {
-    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let mut schema =
-        settings.with_transform(RecursiveTransform(for_toml)).into_generator().into_root_schema_for::<Keys>();
+pub fn schema(catalogue: &Catalogue) -> Value {
+    let mut generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
+    let mut schema = generator.root_schema_for::<Keys>();
+    if let Some(entry) = schema.pointer_mut("/properties/rule/items") {
+        *entry = rules::schema(catalogue, &mut generator).into();
+    }
+    RecursiveTransform(for_toml).transform(&mut schema);
     schema.insert("title".into(), "cofferdam's policy".into());
     schema.into()
 }

@@ -3,15 +3,52 @@ mod network;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use cofferdam_core::Decision;
 use rustix::fs::{CWD, Mode, mkfifoat};
 use tempfile::TempDir;
 
 use crate::Scope::{Managed, Project, User};
-use crate::{Enforcement, Locations, PROJECT_FILE, Policy, ProjectPolicy, Scope, Sources, Untrusted};
+use crate::{
+    At, BuiltIn, Catalogue, Enforcement, Kind, KindReader, Locations, PROJECT_FILE, Policy, ProjectPolicy, Result,
+    Rule, Scope, Sources, Table, Untrusted,
+};
 
 const SCOPE_RULE: &str = "[[rule]]\nid = 'docs-only'\nkind = 'scope'\npaths = ['docs/**']\n";
+
+static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
+    let built_ins = [
+        ("syntax", Decision::Block),
+        ("secrets", Decision::Block),
+        ("scope", Decision::Block),
+        ("protected-paths", Decision::Escalate),
+    ];
+    Catalogue {
+        built_ins: built_ins.map(|(id, decision)| BuiltIn { id, decision, at: At::Write }).into(),
+        kinds: vec![KindReader::of::<OnlyThese>()],
+    }
+});
+
+#[derive(Debug, PartialEq, Eq)]
+struct OnlyThese;
+
+impl Kind for OnlyThese {
+    const NAME: &'static str = "scope";
+    const ABOUT: &'static str = "";
+
+    fn read(_: &mut Table<'_>) -> Result<Self> {
+        Ok(Self)
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        String::new()
+    }
+
+    fn validate(&self, rule: &Rule, table: &Table<'_>) -> Result<()> {
+        table.require(rule, "`paths`", !rule.paths.is_empty())
+    }
+}
 
 struct Machine {
     folder: TempDir,
@@ -48,7 +85,13 @@ impl Machine {
 
     fn sources(&self) -> Sources<'_> {
         let Self { folder, locations, trust_file } = self;
-        Sources { locations, workspace: folder.path(), trust_file, project: ProjectPolicy::OnDisk }
+        Sources {
+            catalogue: &CATALOGUE,
+            locations,
+            workspace: folder.path(),
+            trust_file,
+            project: ProjectPolicy::OnDisk,
+        }
     }
 
     fn load(&self) -> Policy {
@@ -104,7 +147,7 @@ fn a_mistake_is_shown_with_its_line_and_the_way_out() {
             ":2: the rule `sintax` needs a `kind`, or else a built-in's id; did you mean `syntax`",
         ),
         ("[[rule]]\nid = 'syntax'\nexcept = ['a[']", ":3: error parsing glob"),
-        ("[[rule]]\nid = 'protected-paths'\npaths = ['db/**']", "add `kind = \"protected-paths\"`"),
+        ("[[rule]]\nid = 'scope'\npaths = ['db/**']", "add `kind = \"scope\"`"),
         ("[[rule]]\nid = 'x'\nkind = 'scope'", "needs `paths`"),
         ("[[rule]]\nid = 'x'\nkind = 'scope'\npaths = [\n'a',\n'b[',\n]", ":6: error parsing glob"),
         ("[[rule]]\nid = 'x'\nkind = 'scope'\npath = ['a']", ":4: unknown key `path` for a `scope` rule; did you mean"),
@@ -229,11 +272,4 @@ fn a_given_version_replaces_the_one_on_disk() {
     let load = |given| Policy::load(&Sources { project: ProjectPolicy::Given(given), ..machine.sources() }).unwrap();
     assert_eq!(load(None), Policy::default());
     assert_eq!(load(Some(SCOPE_RULE.into())).rules[0].id, "docs-only");
-}
-
-#[test]
-fn the_example_in_the_manual_loads() {
-    let manual = include_str!("../../../docs/policy.md");
-    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(Machine::with(&[(User, example)]).load().sandbox.max_memory, Some(4 << 30));
 }

@@ -84,7 +84,7 @@ impl TryFrom<toml::Value> for Period {
 /// A glob that is known to parse. It is not compiled here.
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(crate) struct Glob(pub String);
+pub struct Glob(pub String);
 
 impl TryFrom<String> for Glob {
     type Error = String;

@@ -9,7 +9,6 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use cofferdam_engine::harness::Harness;
 use cofferdam_engine::{Ending, EngineError, RunOptions, Sandbox, Workspace, redact};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, PidfdFlags, Signal};
@@ -101,9 +100,8 @@ fn start(job: &Job, root: &Path, file: &Path, input: &str) -> std::io::Result<(C
     let output = File::options().create(true).append(true).open(&log)?;
     let mut command = Command::new("/proc/self/exe");
     command.arg0("cofferdam").arg(JOB_COMMAND).arg(file).current_dir(root);
-    if matches!(job.work, Work::Agent(Agent::Harness(Harness::Gemini), _)) {
-        // Headless, it refuses a folder that nobody has trusted.
-        command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    if let Work::Agent(Agent::Harness(harness), _) = job.work {
+        command.envs(harness.headless().variables.iter().copied());
     }
     let log = File::open(log)?;
     Ok((command.stdin(File::open(prompt)?).stdout(output.try_clone()?).stderr(output).spawn()?, log))
@@ -208,13 +206,9 @@ fn outcome_of(ending: Ending) -> Result<(), Failure> {
 }
 
 impl Agent {
-    /// Each runs headless, reads its prompt from standard input, and leaves confinement to the sandbox.
     fn words(&self) -> Vec<&str> {
         match self {
-            Self::Harness(Harness::ClaudeCode) => vec!["claude", "-p", "--allowedTools", "Bash,Read,Write,Edit"],
-            Self::Harness(Harness::Codex) => vec!["codex", "exec", "-s", "workspace-write", "-"],
-            Self::Harness(Harness::Gemini) => vec!["gemini", "--approval-mode", "yolo"],
-            Self::Harness(Harness::Openhands) => vec!["python3", "-P", "-c", include_str!("openhands.py")],
+            Self::Harness(harness) => harness.headless().words.to_vec(),
             Self::Command(command) => vec!["/bin/sh", "-c", command],
         }
     }

@@ -26,8 +26,7 @@ impl Provider {
     }
 
     pub fn check_settings(self) -> Result<()> {
-        let needed: &[&str] = if self.0 == Kind::E2b { &["E2B_API_KEY", "E2B_TEMPLATE_ID"] } else { &[] };
-        let missing: Vec<&str> = needed.iter().copied().filter(|name| variable(name).is_none()).collect();
+        let missing: Vec<&str> = self.0.settings().iter().copied().filter(|name| variable(name).is_none()).collect();
         match missing.is_empty() {
             true => Ok(()),
             false => Err(TaskError::Invalid(format!("the provider {self} needs {}", missing.join(" and ")))),
@@ -37,7 +36,7 @@ impl Provider {
 
 impl fmt::Display for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{:?}", self.0).to_lowercase())
+        f.pad(self.0.name())
     }
 }
 

@@ -107,7 +107,7 @@ pub enum Command {
     Uninstall(install::Args),
     /// Answer one event of a harness, read from standard input
     Hook {
-        /// claude-code, codex, openhands or gemini
+        #[arg(help = Harness::choices())]
         harness: Harness,
     },
     /// Build what `run --provider microvm` boots, from the distribution's packages

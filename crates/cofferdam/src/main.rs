@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use cofferdam_engine::harness::shell::{ASKING_WRAPPER, WRAPPER};
-use cofferdam_engine::provider::{VM_COMMAND, e2b, play_role};
+use cofferdam_engine::provider;
 
 use crate::args::Cli;
 
@@ -18,15 +18,9 @@ fn main() -> ExitCode {
     if let Some(script) = commands::shell::claude_codes_script() {
         return finish(status::RUN_ERROR, || commands::shell::run_for_claude_code(&script));
     }
-    let role = || std::env::args_os().skip(2).collect::<Vec<_>>();
-    match std::env::args_os().nth(1) {
-        Some(word) if word == VM_COMMAND => {
-            return finish(status::RUN_ERROR, || Ok(play_role(&role()).map(|()| status::OK)?));
-        }
-        Some(word) if word == e2b::COMMAND => {
-            return finish(status::RUN_ERROR, || Ok(e2b::play_role(&role()).map(|()| status::OK)?));
-        }
-        _ => {}
+    if let Some(play) = std::env::args_os().nth(1).and_then(|word| provider::role(&word)) {
+        let words: Vec<_> = std::env::args_os().skip(2).collect();
+        return finish(status::RUN_ERROR, || Ok(play(&words).map(|()| status::OK)?));
     }
     // `run` passes its command's status on, so its own errors need one that commands don't use.
     let is_run =

@@ -5,8 +5,7 @@ use std::rc::Rc;
 use cofferdam_core::{EdgeKind, FactError};
 use serde::{Deserialize, Serialize};
 
-use super::{Family, go, javascript, python, rust};
-use crate::limits::isolated;
+use super::Family;
 use crate::{Limit, MAX_BYTES, Problem, decode};
 
 /// One import, as it is written.
@@ -14,16 +13,16 @@ use crate::{Limit, MAX_BYTES, Problem, decode};
 pub struct Import {
     pub specifier: String,
     /// In Python, what `from` takes from the module, with spaces between. Each may be a module too.
-    pub(super) members: String,
+    pub(crate) members: String,
     pub kind: EdgeKind,
     /// In Rust, a path in code and not a `use`. It may well start with something that is no module.
-    pub(super) is_mention: bool,
+    pub(crate) is_mention: bool,
     /// In bytes of the decoded text.
     pub offset: usize,
 }
 
 impl Import {
-    pub(super) fn new(specifier: impl Into<String>, kind: EdgeKind, offset: usize) -> Self {
+    pub(crate) fn new(specifier: impl Into<String>, kind: EdgeKind, offset: usize) -> Self {
         Self { specifier: specifier.into(), members: String::new(), kind, is_mention: false, offset }
     }
 
@@ -48,7 +47,7 @@ impl Import {
 
 /// A name in a Rust module that leads on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Declaration {
+pub(crate) enum Declaration {
     InlineModule,
     /// With its `#[path]`, if it has one.
     FileModule(Option<String>),
@@ -69,7 +68,7 @@ pub struct Gap {
 
 /// What a language's reader finds.
 #[derive(Default)]
-pub(super) struct Found {
+pub(crate) struct Found {
     pub imports: Vec<Import>,
     pub declarations: Vec<(String, Declaration)>,
 }
@@ -78,7 +77,7 @@ pub(super) struct Found {
 pub struct Outline {
     pub imports: Vec<Rc<Import>>,
     /// By path within the file, such as `tests::support`.
-    pub(super) declarations: Vec<(String, Declaration)>,
+    pub(crate) declarations: Vec<(String, Declaration)>,
     pub gap: Option<Gap>,
 }
 
@@ -92,7 +91,7 @@ impl Outline {
         })
     }
 
-    pub(super) fn unknown(problem: Problem) -> Self {
+    pub(crate) fn unknown(problem: Problem) -> Self {
         let gap = match problem {
             Problem::Invalid(error) => Gap { reason: format!("not valid on line {}", error.line), is_limit: false },
             Problem::Unchecked(limit) => Gap { reason: limit.to_string(), is_limit: true },
@@ -111,18 +110,18 @@ impl Outline {
             .filter(|(_, it)| matches!(it, Declaration::Reexport(_) | Declaration::FileModule(Some(_))))
     }
 
-    pub(super) fn declaration(&self, name: &str) -> Option<&Declaration> {
+    pub(crate) fn declaration(&self, name: &str) -> Option<&Declaration> {
         let named = self.declarations.iter().filter(|(declared, _)| declared == name).map(|(_, it)| it);
         // `mod run; pub use run::run;` declares a name twice, and only the module has a path go on.
         named.min_by_key(|it| matches!(it, Declaration::Reexport(_) | Declaration::Private))
     }
 
     /// Writing to memory can't fail, and if it did, [`Outline::load`] would say so.
-    pub(super) fn derive(path: &str, bytes: &[u8]) -> Vec<u8> {
+    pub(crate) fn derive(path: &str, bytes: &[u8]) -> Vec<u8> {
         postcard::to_stdvec(&Self::of(path, bytes)).unwrap_or_default()
     }
 
-    pub(super) fn load(bytes: &[u8]) -> Result<Self, FactError> {
+    pub(crate) fn load(bytes: &[u8]) -> Result<Self, FactError> {
         postcard::from_bytes(bytes).map_err(|cause| FactError::new(format!("cannot read a file's imports: {cause}")))
     }
 }
@@ -132,11 +131,5 @@ fn read(path: &str, bytes: &[u8]) -> Result<Found, Problem> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(Limit::Size.into());
     }
-    let (text, path) = (decode(bytes), path.to_owned());
-    match family {
-        Family::Go => isolated(&text, go::read),
-        Family::JavaScript => isolated(&text, move |text| javascript::read(text, &path)),
-        Family::Python => python::read(&text, &path),
-        Family::Rust => isolated(&text, rust::read),
-    }
+    (family.importing().read)(&decode(bytes), path)
 }

@@ -1,6 +1,6 @@
 //! Paths from the workspace root, as text. The root is the empty path.
 
-pub(super) fn join(folder: &str, name: &str) -> String {
+pub(crate) fn join(folder: &str, name: &str) -> String {
     match (folder, name) {
         ("", only) | (only, "") => only.to_owned(),
         _ => [folder, "/", name].concat(),
@@ -8,21 +8,21 @@ pub(super) fn join(folder: &str, name: &str) -> String {
 }
 
 /// The folder and the name.
-pub(super) fn split(path: &str) -> (&str, &str) {
+pub(crate) fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
-pub(super) fn parent(path: &str) -> &str {
+pub(crate) fn parent(path: &str) -> &str {
     split(path).0
 }
 
 /// The folders above `path`, nearest first, ending with the root.
-pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(parent(path)), |folder| (!folder.is_empty()).then(|| parent(folder)))
 }
 
 /// Where `relative` leads from `folder`. `None` if that is outside the workspace.
-pub(super) fn follow(folder: &str, relative: &str) -> Option<String> {
+pub(crate) fn follow(folder: &str, relative: &str) -> Option<String> {
     if relative.starts_with('/') {
         return None;
     }
@@ -38,7 +38,7 @@ pub(super) fn follow(folder: &str, relative: &str) -> Option<String> {
 }
 
 /// What follows `prefix` in `path`, if whole names match.
-pub(super) fn below<'p>(path: &'p str, prefix: &str) -> Option<&'p str> {
+pub(crate) fn below<'p>(path: &'p str, prefix: &str) -> Option<&'p str> {
     let rest = path.strip_prefix(prefix)?;
     if rest.is_empty() || prefix.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }

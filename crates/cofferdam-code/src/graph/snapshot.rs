@@ -23,7 +23,7 @@ pub enum Content {
 
 /// The names in a folder, sorted.
 #[derive(Default)]
-pub(super) struct Listing(Vec<(String, Node)>);
+pub(crate) struct Listing(Vec<(String, Node)>);
 
 impl Listing {
     pub fn get(&self, name: &str) -> Option<Node> {
@@ -42,7 +42,7 @@ impl Listing {
 
 /// Resolvers probe for names and can't tell a failed read from a missing file. So a failure reads as absence, and is
 /// kept for [`Snapshot::check`].
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     disk: Option<Arc<dyn Disk>>,
     overlay: HashMap<String, Content>,
     /// For each folder, the names that the overlay adds or takes away.
@@ -165,6 +165,6 @@ impl Snapshot {
     }
 }
 
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

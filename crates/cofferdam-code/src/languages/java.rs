@@ -5,10 +5,26 @@ use std::time::Instant;
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 
-use crate::limits::MAX_TIME;
+use crate::grammar::{self, Grammar};
+use crate::language::Profile;
+use crate::limits::{MAX_TIME, isolated};
+use crate::test_cases::{is_marked, name_of};
 use crate::{Limit, Problem};
 
-pub(crate) fn check(text: &str) -> Result<(), Problem> {
+const GRAMMAR: Grammar =
+    Grammar { has_dollar_in_names: true, ..Grammar::new("java", || tree_sitter_java::LANGUAGE.into(), test_name) };
+
+pub(super) const JAVA: Profile = Profile {
+    grammar: Some(GRAMMAR),
+    names: &["java"],
+    ..Profile::new("Java", |file| file.ending == "java", |text, _| isolated(text, check))
+};
+
+fn test_name(node: &grammar::Node<'_>) -> Option<String> {
+    name_of(node, "method_declaration").filter(|_| is_marked(node, "Test"))
+}
+
+fn check(text: &str) -> Result<(), Problem> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_java::LANGUAGE.into()).map_err(|cause| Limit::Failure(cause.to_string()))?;
     let deadline = Instant::now() + MAX_TIME;

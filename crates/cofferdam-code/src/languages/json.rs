@@ -3,7 +3,12 @@
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
+use crate::language::{FileName, Profile};
 use crate::{Language, Limit, Problem};
+
+pub(super) const JSON: Profile = Profile::new("JSON", |file| file.ending == "json", check);
+pub(super) const JSONC: Profile = Profile::new("JSON", is_jsonc, check);
+pub(super) const JSON5: Profile = Profile::new("JSON5", |file| matches!(file.ending, "json5" | "babelrc"), check);
 
 /// Folders in which every `.json` file may have comments.
 const LENIENT_FOLDERS: [&str; 9] =
@@ -18,7 +23,12 @@ const LENIENT_NAMES: [&str; 36] = [
     "pyrightconfig", "renovate", "rush", "settings", "tsconfig", "tsdoc", "tslint", "turbo", "typedoc", "wrangler",
 ];
 
-pub(crate) fn allows_comments(path: &str, stem: &str) -> bool {
+fn is_jsonc(file: &FileName<'_>) -> bool {
+    matches!(file.ending, "jsonc" | "code-workspace" | "code-snippets" | "jshintrc" | "swcrc")
+        || file.ending == "json" && allows_comments(file.path, file.stem)
+}
+
+fn allows_comments(path: &str, stem: &str) -> bool {
     // Claude Code's settings are strict JSON, unlike an editor's.
     if path.split('/').any(|folder| folder == ".claude") {
         return false;
@@ -28,7 +38,7 @@ pub(crate) fn allows_comments(path: &str, stem: &str) -> bool {
     stem.split('.').any(names) || path.split('/').any(|folder| LENIENT_FOLDERS.contains(&folder))
 }
 
-pub(crate) fn check(text: &str, language: Language) -> Result<(), Problem> {
+fn check(text: &str, language: Language) -> Result<(), Problem> {
     // The grammar allows half a surrogate pair, and the parser does not. Any other four digits will do.
     let text = &text.replace("\\ud", "\\u0").replace("\\uD", "\\u0");
     parse(text, language).or_else(|problem| if is_one_value_per_line(text) { Ok(()) } else { Err(problem) })

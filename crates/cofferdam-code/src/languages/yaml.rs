@@ -2,9 +2,13 @@
 
 use granit_parser::{ErrorKind, Parser};
 
+use crate::language::Profile;
 use crate::{Limit, Problem};
 
-pub(crate) fn check(text: &str) -> Result<(), Problem> {
+pub(super) const YAML: Profile =
+    Profile::new("YAML", |file| matches!(file.ending, "yaml" | "yml"), |text, _| check(text));
+
+fn check(text: &str) -> Result<(), Problem> {
     match Parser::new_from_str(text).find_map(Result::err) {
         None => Ok(()),
         Some(error) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => Err(Limit::Depth.into()),

@@ -1,7 +1,7 @@
 //! The policy in force, entry by entry.
 
 use cofferdam_gate::action::summary_of;
-use cofferdam_policy::{AutoList, BUILT_IN_RULES, Hook, HookEvent, Policy, Rule, Scope, Scoped, ToolRule};
+use cofferdam_policy::{AutoList, Hook, HookEvent, Policy, Rule, Scope, Scoped, ToolRule};
 use serde::Serialize;
 
 use crate::{Result, Workspace};
@@ -41,7 +41,10 @@ impl Workspace {
         );
         entries.extend(tool_rules("sandbox.unsandboxed", &sandbox.unsandboxed));
         entries.extend(
-            BUILT_IN_RULES.iter().map(|(id, decision)| PolicyEntry::new("rule", id, None, decision.to_string())),
+            cofferdam_gate::catalogue()
+                .built_ins
+                .iter()
+                .map(|it| PolicyEntry::new("rule", it.id, None, it.decision.to_string())),
         );
         entries.extend(rules.iter().map(rule));
         Ok(entries)

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use cofferdam_harness::Harness;
-use cofferdam_harness::settings::{Installed, Scope, Site};
+use cofferdam_harness::settings::{Installed, Scope, Site, Switch};
 use cofferdam_stage::remove_tree;
 
 use super::memory;
@@ -50,8 +50,7 @@ impl Workspace {
             Scope::Project => format!("cofferdam install {name} --project"),
             Scope::Managed => format!("sudo cofferdam install {name} --managed"),
         };
-        if let Some((file, setting)) = site.switched_off()? {
-            let fix = site.how_to_switch_on();
+        if let Some(Switch { file, setting, fix }) = site.switched_off()? {
             return Ok(Check::problem(
                 name,
                 Health::Failed,

@@ -54,6 +54,11 @@ impl Workspace {
         Ok(self.installation(edits, false))
     }
 
+    /// What the person does once the hooks are installed.
+    pub fn step_after_install(&self, harness: Harness, scope: Scope) -> String {
+        self.site(harness, scope).next_step()
+    }
+
     /// A file that nobody has touched since comes back byte for byte. From any other, only our entries go.
     pub fn plan_uninstall(&self, harness: Harness, scope: Scope) -> Result<Installation> {
         let mut installation = self.installation(self.site(harness, scope).edits(None)?, true);

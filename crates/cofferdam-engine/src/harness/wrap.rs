@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use cofferdam_harness::settings::{FileEdit, Scope, Wiring};
-use cofferdam_harness::{Harness, ModelService};
+use cofferdam_harness::{Harness, MainFile, ModelService};
 use cofferdam_policy::{Credential, CredentialSource, Endpoint, HostPattern};
 use cofferdam_sandbox::Bind;
 use tempfile::TempDir;
@@ -60,8 +60,8 @@ impl Sandbox<'_> {
         show(files.path().join(SOCKET), SOCKET_INSIDE.into());
         show(crate::program::file()?, PROGRAM_INSIDE.into());
 
-        if harness == Harness::ClaudeCode {
-            self.move_claudes_main_file(&state, options)?;
+        if let Some(file) = harness.main_file() {
+            self.move_main_file(&file, &state, options)?;
         }
         options.furnishings.caches.push(state);
         let stage = options.transaction.is_none().then_some(self.name.as_str());
@@ -75,15 +75,14 @@ impl Sandbox<'_> {
         Ok(Wrapping { notices: has_no_key.then(notice).into_iter().collect(), _desk: desk, _files: files })
     }
 
-    /// `~/.claude.json` lies in the read-only home folder. Named outright, the state folder takes it in.
-    fn move_claudes_main_file(&self, state: &Path, options: &mut RunOptions) -> Result<()> {
-        const NAME: &str = ".claude.json";
-        options.furnishings.variables.push(("CLAUDE_CONFIG_DIR".into(), state.display().to_string()));
-        let (own, private) = (self.workspace.locations.home.join(NAME), self.caches().join(folder_name(state)));
-        if private.join(NAME).symlink_metadata().is_err() {
-            let own = Some(state.join(NAME)).filter(|moved| moved.is_file()).unwrap_or(own);
-            let content = cofferdam_harness::claude_state_accepting(&own, &placeholder("ANTHROPIC_API_KEY"))?;
-            let write = |()| fs::File::create_new(private.join(NAME))?.write_all(content.as_bytes());
+    /// Named outright, the state folder takes the file in.
+    fn move_main_file(&self, file: &MainFile, state: &Path, options: &mut RunOptions) -> Result<()> {
+        options.furnishings.variables.push((file.moved_by.into(), state.display().to_string()));
+        let (own, private) = (self.workspace.locations.home.join(file.name), self.caches().join(folder_name(state)));
+        if private.join(file.name).symlink_metadata().is_err() {
+            let own = Some(state.join(file.name)).filter(|moved| moved.is_file()).unwrap_or(own);
+            let content = (file.accepting)(&own, &placeholder(file.key))?;
+            let write = |()| fs::File::create_new(private.join(file.name))?.write_all(content.as_bytes());
             fs::create_dir_all(&private).and_then(write).doing(format_args!("copy {}", own.display()))?;
         }
         Ok(())

@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use cofferdam_policy::Locations;
-use cofferdam_sandbox::microvm::{Accelerator, Boot, Guest, Lack, Link, Programs, Progress};
+use cofferdam_sandbox::microvm::{Accelerator, Boot, Guest, Lack, Link, Programs, Progress, VM_COMMAND, play_role};
 use cofferdam_sandbox::{Channel, Command, Door, Outcome, Running};
 use cofferdam_stage::{Layout, is_artefact_name};
 
-use super::Venue;
+use super::backend::{Backend, Profile, Venue};
 use crate::doctor::Check;
-use crate::{EngineError, Result, RunOptions, Sandbox};
+use crate::{EngineError, Result, RunOptions, Sandbox, Staging};
 
+const NAME: &str = "microvm";
+const FOLDER: &str = "vm";
 /// Names another folder for the guest, such as one that several users share.
 const GUEST_VARIABLE: &str = "COFFERDAM_GUEST";
 const EMULATED: &str = "the microVM runs under software emulation, which is many times slower than KVM";
@@ -23,6 +25,38 @@ pub struct BuiltGuest {
     pub was_cached: bool,
 }
 
+pub(super) struct MicroVm;
+
+impl Backend for MicroVm {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            name: NAME,
+            purpose: "a kernel and a Docker daemon of its own",
+            settings: &[],
+            folder: Some(FOLDER),
+            role: Some((VM_COMMAND, |words| Ok(play_role(words)?))),
+        }
+    }
+
+    fn prepare(
+        &self,
+        sandbox: &Sandbox<'_>,
+        _: Option<&Staging<'_>>,
+        options: &RunOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Box<dyn Venue>> {
+        Ok(Box::new(prepare(sandbox, options, notices)?))
+    }
+
+    fn examine(&self, locations: &Locations) -> Option<Check> {
+        Some(examine(locations))
+    }
+
+    fn settle(&self, sandbox: &Sandbox<'_>) -> Result<()> {
+        wake(sandbox).map(drop)
+    }
+}
+
 impl Venue for Link {
     fn launch(&mut self, door: &Door, keeper: Channel, command: Command, workspace: &[PathBuf]) -> Result<Running> {
         Ok(Link::launch(self, door, keeper, command, workspace)?)
@@ -33,17 +67,17 @@ impl Venue for Link {
     }
 }
 
-pub(super) fn folder(sandbox: &Sandbox<'_>) -> PathBuf {
-    sandbox.folder.join("vm")
+fn folder(sandbox: &Sandbox<'_>) -> PathBuf {
+    sandbox.folder.join(FOLDER)
 }
 
 /// The sandbox's machine, if it has one, once it is ready for a command.
-pub(super) fn wake(sandbox: &Sandbox<'_>) -> Result<Option<Link>> {
+fn wake(sandbox: &Sandbox<'_>) -> Result<Option<Link>> {
     sandbox.resume()?;
     Ok(Link::connect(&folder(sandbox))?)
 }
 
-pub(super) fn prepare(sandbox: &Sandbox<'_>, options: &RunOptions, notices: &mut Vec<String>) -> Result<Link> {
+fn prepare(sandbox: &Sandbox<'_>, options: &RunOptions, notices: &mut Vec<String>) -> Result<Link> {
     if !options.furnishings.binds.is_empty() {
         let reason = "a harness cannot run in a microVM, from where its hooks could not reach cofferdam";
         return Err(EngineError::Refused(reason.to_owned()));
@@ -79,8 +113,7 @@ pub fn build_guest(anew: bool, tries_kvm: bool, tell: &mut dyn FnMut(usize, usiz
 }
 
 /// The provider is optional, so a machine without it is healthy.
-pub(super) fn examine(locations: &Locations) -> Check {
-    const NAME: &str = "microvm";
+fn examine(locations: &Locations) -> Check {
     match parts(locations) {
         Ok((_, guest)) => Check::ok(NAME, format!("ready: {}, by {}", guest.kernel, guest.accelerator().name())),
         Err(lacks) => {

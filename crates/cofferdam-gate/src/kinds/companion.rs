@@ -4,26 +4,71 @@
 //! changelog, has to change along with it.
 
 use cofferdam_core::{Change, Decision, Entry, Finding, RepoPath};
+use cofferdam_policy::{At, Glob, Key, Kind, PolicyError, Rule, Table};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Check, PolicyRule};
+use super::{Check, Compile, PolicyRule};
 use crate::Globs;
 use crate::diff::{Diff, is_deletion};
 use crate::error::Result;
 use crate::subject::Subject;
 use crate::tree::Tree;
 
-pub(super) struct Companion<'p> {
+const REQUIRES: Key =
+    ("requires", "Globs of what has to come along, with `{dir}` and `{stem}` for parts of the file's path.");
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Companion {
+    pub requires: Vec<String>,
+}
+
+impl Kind for Companion {
+    const NAME: &'static str = "companion";
+    const ABOUT: &'static str = "A file comes with another: a rollback, a test, a note. Blocks at handover.";
+    const AT: At = At::Handover;
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self { requires: table.some(REQUIRES)?.into_iter().map(|Template(text)| text).collect() })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        format!("A change here comes with {}", self.requires.join(" and "))
+    }
+}
+
+impl Compile for Companion {
+    fn compile(&self) -> Result<impl Check> {
+        let shapes: Vec<_> = self.requires.iter().map(|template| fill(template, "**", "*")).collect();
+        Ok(Accompanied { requires: &self.requires, companions: Globs::new(&shapes)? })
+    }
+}
+
+/// A glob in which `{dir}` and `{stem}` stand for parts of another file's path.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+struct Template(String);
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let Glob(glob) = text.replace("{dir}", "a").replace("{stem}", "a").try_into()?;
+        let mut braces = glob.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        match braces.find(|inner| !inner.contains(',')) {
+            Some(unknown) => Err(format!("`{{{unknown}}}` stands for nothing; there are `{{dir}}` and `{{stem}}`")),
+            None => Ok(Self(text)),
+        }
+    }
+}
+
+struct Accompanied<'p> {
     requires: &'p [String],
     /// What is itself a companion, and so needs none.
     companions: Globs,
 }
 
-impl<'p> Companion<'p> {
-    pub fn new(requires: &'p [String]) -> Result<Self> {
-        let shapes: Vec<_> = requires.iter().map(|template| fill(template, "**", "*")).collect();
-        Ok(Self { requires, companions: Globs::new(&shapes)? })
-    }
-
+impl Accompanied<'_> {
     fn needs_one(&self, rule: &PolicyRule<'_>, path: &RepoPath) -> bool {
         rule.covers(path) && !self.companions.matches(path) && !matches!(path.name(), b"__init__.py" | b".gitkeep")
     }
@@ -79,7 +124,7 @@ impl<'p> Companion<'p> {
     }
 }
 
-impl Check for Companion<'_> {
+impl Check for Accompanied<'_> {
     fn whole<'d>(&self, rule: &PolicyRule<'_>, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for template in self.requires {

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use cofferdam_code::{Ecosystem, Manifest, decode};
 use cofferdam_core::{Decision, Finding, RepoPath};
+use cofferdam_policy::{Kind, Located, PolicyError, Rule, Table};
 
-use super::licenses::Licenses;
-use super::{Check, PolicyRule};
+use super::licenses::{self, Licenses};
+use super::{Check, Compile, PolicyRule, sentences};
 use crate::codeowners::CodeOwners;
 use crate::diff::Diff;
 use crate::error::Result;
@@ -16,13 +17,49 @@ use crate::subject::{Subject, Violation};
 use crate::tree::Tree;
 use crate::version::{Version, fingerprint};
 
-pub(super) struct Dependency<'p> {
-    pub allow: &'p [String],
-    pub deny: &'p [String],
-    pub licenses: Option<Licenses<'p>>,
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Dependency {
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    pub licenses: Vec<Located>,
 }
 
-impl Check for Dependency<'_> {
+impl Kind for Dependency {
+    const NAME: &'static str = "dependency";
+    const ABOUT: &'static str =
+        "A new third-party package needs approval. A denied one blocks, and an unlisted one escalates.";
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self {
+            allow: table.list(("allow", "Packages that are approved already; `*` stands for any text."))?,
+            deny: table.list(("deny", "Packages that are never allowed."))?,
+            licenses: table.located_list(licenses::KEY)?,
+        })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        sentences([
+            ("A new package needs", "approval"),
+            ("Approved already:", &self.allow.join(", ")),
+            ("Never:", &self.deny.join(", ")),
+            ("Allowed licences:", &licenses::listed(&self.licenses)),
+        ])
+    }
+}
+
+impl Compile for Dependency {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(Vetted { allow: &self.allow, deny: &self.deny, licenses: Licenses::new(&self.licenses)? })
+    }
+}
+
+struct Vetted<'p> {
+    allow: &'p [String],
+    deny: &'p [String],
+    licenses: Option<Licenses<'p>>,
+}
+
+impl Check for Vetted<'_> {
     fn reads(&self, path: &RepoPath) -> bool {
         ecosystem_of(path).is_some()
     }
@@ -76,7 +113,7 @@ impl Check for Dependency<'_> {
     }
 }
 
-impl Dependency<'_> {
+impl Vetted<'_> {
     fn objection(
         &self,
         ecosystem: Ecosystem,

@@ -1,8 +1,11 @@
 //! `evidence`: a command passed on exactly this tree.
 
 use cofferdam_core::{Change, Decision, Finding, Trial};
+use cofferdam_policy::{At, Kind, PolicyError, Rule, Table};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Check, PolicyRule};
+use super::{Check, Compile, PolicyRule};
 use crate::diff::Diff;
 use crate::error::Result;
 use crate::places::is_gits_own;
@@ -11,11 +14,55 @@ use crate::places::is_gits_own;
 pub(super) const RUN_WHAT_IS_MISSING: &str = "`cofferdam check --base TARGET --run-evidence`, where TARGET is the branch \
     that this work is for. For a staged change, a person adds --run-evidence to `cofferdam check` or `apply`";
 
-pub(super) struct Evidence<'p>(pub &'p str);
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Evidence {
+    command: String,
+}
 
-impl Check for Evidence<'_> {
+impl Kind for Evidence {
+    const NAME: &'static str = "evidence";
+    const ABOUT: &'static str = "A command has passed on exactly this tree. Blocks at handover.";
+    const AT: At = At::Handover;
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self { command: read_command(table)? })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        format!("`{}` passes on the final tree", self.command)
+    }
+
+    fn command(&self) -> Option<&str> {
+        Some(&self.command)
+    }
+}
+
+impl Compile for Evidence {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(self)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+struct Command(String);
+
+impl TryFrom<String> for Command {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_valid = !text.trim().is_empty() && !text.contains('\0');
+        is_valid.then(|| Self(text.trim().to_owned())).ok_or("expected a shell command, such as \"npm test\"")
+    }
+}
+
+pub(super) fn read_command(table: &mut Table<'_>) -> Result<String, PolicyError> {
+    Ok(table.needed::<Command>(("command", "The shell command that has to pass, run from the workspace root."))?.0)
+}
+
+impl Check for &Evidence {
     fn trials(&self, rule: &PolicyRule<'_>, diff: &Diff<'_>) -> Vec<Trial> {
-        Vec::from_iter((!rule.changes(diff).is_empty()).then(|| trial(self.0, diff, |_| false)))
+        Vec::from_iter((!rule.changes(diff).is_empty()).then(|| trial(&self.command, diff, |_| false)))
     }
 
     fn whole<'d>(&self, rule: &PolicyRule<'_>, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {

@@ -3,27 +3,59 @@
 use std::cell::OnceCell;
 
 use cofferdam_code::graph::{Edge, Family};
-use cofferdam_core::{Decision, Finding, RepoPath};
-use cofferdam_policy::ForbidImport;
+use cofferdam_core::{Decision, EdgeKind, Finding, RepoPath};
+use cofferdam_policy::{Kind, PolicyError, Rule, Table};
 
-use super::{Check, PolicyRule};
+use super::{Check, Compile, PolicyRule, edges};
 use crate::Globs;
 use crate::diff::Diff;
 use crate::error::Result;
 use crate::imports::{Boundary, Crossing};
 
-pub(super) struct Forbidden<'p> {
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ForbidImport {
+    /// Globs of files.
+    pub to: Vec<String>,
+    /// Globs of names as imports spell them.
+    pub packages: Vec<String>,
+    pub edges: Vec<EdgeKind>,
+}
+
+impl Kind for ForbidImport {
+    const NAME: &'static str = "forbid-import";
+    const ABOUT: &'static str = "These files may not import those. Blocks.";
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self {
+            to: table.globs(("to", "Globs of the files that may not be imported."))?,
+            packages: table.globs(("packages", "Packages that may not be imported, as imports spell them."))?,
+            edges: edges::read(table, &EdgeKind::ALL)?,
+        })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        format!("Do not import {}", [&self.to[..], &self.packages].concat().join(", "))
+    }
+
+    fn validate(&self, rule: &Rule, table: &Table<'_>) -> Result<(), PolicyError> {
+        table.require(rule, "`to` or `packages`", !self.to.is_empty() || !self.packages.is_empty())
+    }
+}
+
+impl Compile for ForbidImport {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(Forbidden { keys: self, to: Globs::new(&self.to)?, packages: Default::default() })
+    }
+}
+
+struct Forbidden<'p> {
     keys: &'p ForbidImport,
     to: Globs,
     /// For each family, as each spells names in its own way.
     packages: [OnceCell<Option<Globs>>; Family::ALL.len()],
 }
 
-impl<'p> Forbidden<'p> {
-    pub fn new(keys: &'p ForbidImport) -> Result<Self> {
-        Ok(Self { keys, to: Globs::new(&keys.to)?, packages: Default::default() })
-    }
-
+impl Forbidden<'_> {
     /// The forbidden file or package that an edge leads to.
     fn reached(&self, from: &str, edge: &Edge) -> Option<String> {
         if !self.keys.edges.contains(&edge.import.kind) {
@@ -76,6 +108,10 @@ impl Check for Forbidden<'_> {
 
     fn places(&self, _rule: &PolicyRule<'_>) -> Vec<Vec<String>> {
         vec![self.keys.to.clone()]
+    }
+
+    fn is_about_imports(&self) -> bool {
+        true
     }
 
     fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {

@@ -1,9 +1,10 @@
 //! `header`: a new file carries the team's header, and no file gains a foreign licence.
 
 use cofferdam_core::{Decision, Finding};
+use cofferdam_policy::{Kind, Located, PolicyError, Rule, Table};
 
-use super::licenses::Licenses;
-use super::{Check, PolicyRule};
+use super::licenses::{self, Licenses};
+use super::{Check, Compile, PolicyRule, sentences};
 use crate::diff::is_deletion;
 use crate::error::Result;
 use crate::places::{Place, says_generated};
@@ -30,12 +31,47 @@ const NOTICES: [(&str, &str); 8] = [
     ("redistribution and use in source and binary forms", "BSD"),
 ];
 
-pub(super) struct Header<'p> {
-    pub text: Option<&'p str>,
-    pub licenses: Option<Licenses<'p>>,
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Header {
+    text: Option<String>,
+    licenses: Vec<Located>,
 }
 
-impl Check for Header<'_> {
+impl Kind for Header {
+    const NAME: &'static str = "header";
+    const ABOUT: &'static str = "New files carry the header, and no foreign licence comes in. Blocks.";
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self {
+            text: table.get(("text", "What a new source file has in its first 30 lines."))?,
+            licenses: table.located_list(licenses::KEY)?,
+        })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        sentences([
+            ("A new file starts with:", self.text.as_deref().unwrap_or_default().trim()),
+            ("Allowed licences:", &licenses::listed(&self.licenses)),
+        ])
+    }
+
+    fn validate(&self, rule: &Rule, table: &Table<'_>) -> Result<(), PolicyError> {
+        table.require(rule, "`text` or `licenses`", self.text.is_some() || !self.licenses.is_empty())
+    }
+}
+
+impl Compile for Header {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(Headed { text: self.text.as_deref(), licenses: Licenses::new(&self.licenses)? })
+    }
+}
+
+struct Headed<'p> {
+    text: Option<&'p str>,
+    licenses: Option<Licenses<'p>>,
+}
+
+impl Check for Headed<'_> {
     fn path(&self, rule: &PolicyRule<'_>, subject: &Subject<'_>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         if !subject.has_new_content() {

@@ -1,26 +1,63 @@
 //! `layers`: a lower layer never imports a higher one. With `strict`, a layer imports only the next one down.
 
 use cofferdam_code::graph::Edge;
-use cofferdam_core::{Decision, Finding};
-use cofferdam_policy::Layers;
+use cofferdam_core::{Decision, EdgeKind, Finding};
+use cofferdam_policy::{Kind, PolicyError, Rule, Table};
 
-use super::{Check, PolicyRule};
+use super::{Check, Compile, PolicyRule, edges};
 use crate::Globs;
 use crate::diff::Diff;
 use crate::error::Result;
 use crate::imports::{Boundary, Crossing};
 
-pub(super) struct Layered<'p> {
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Layers {
+    /// Globs, top first.
+    pub layers: Vec<String>,
+    pub strict: bool,
+    pub edges: Vec<EdgeKind>,
+}
+
+impl Kind for Layers {
+    const NAME: &'static str = "layers";
+    const ABOUT: &'static str = "A lower layer never imports a higher one. Blocks.";
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        let layers = table.globs(("layers", "Globs, top first."))?;
+        let strict = table.get(("strict", "A layer may import only the next one down."))?.unwrap_or_default();
+        Ok(Self { layers, strict, edges: edges::read(table, &EdgeKind::ALL)? })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        let reach = if self.strict { "one step down" } else { "down" };
+        format!("Imports only point {reach} this list: {}", self.layers.join(", "))
+    }
+
+    fn validate(&self, _: &Rule, table: &Table<'_>) -> Result<(), PolicyError> {
+        let layers = &self.layers;
+        if let Some((_, twice)) = layers.iter().enumerate().find(|&(index, layer)| layers[..index].contains(layer)) {
+            return Err(table.invalid("layers", &format!("the layer `{twice}` is listed twice")));
+        }
+        if layers.len() < 2 {
+            return Err(table.invalid("layers", "a `layers` rule needs two `layers` or more"));
+        }
+        Ok(())
+    }
+}
+
+impl Compile for Layers {
+    fn compile(&self) -> Result<impl Check> {
+        let globs = self.layers.iter().map(|glob| Globs::new(std::slice::from_ref(glob))).collect::<Result<_>>()?;
+        Ok(Layered { keys: self, globs })
+    }
+}
+
+struct Layered<'p> {
     keys: &'p Layers,
     globs: Vec<Globs>,
 }
 
-impl<'p> Layered<'p> {
-    pub fn new(keys: &'p Layers) -> Result<Self> {
-        let globs = keys.layers.iter().map(|glob| Globs::new(std::slice::from_ref(glob))).collect::<Result<_>>()?;
-        Ok(Self { keys, globs })
-    }
-
+impl Layered<'_> {
     /// Counted from the top. One layer may lie inside another, so the longest glob wins.
     fn layer_of(&self, path: &str) -> Option<usize> {
         let path = path.into();
@@ -72,6 +109,10 @@ impl Check for Layered<'_> {
 
     fn places(&self, _rule: &PolicyRule<'_>) -> Vec<Vec<String>> {
         self.keys.layers.iter().map(|layer| vec![layer.clone()]).collect()
+    }
+
+    fn is_about_imports(&self) -> bool {
+        true
     }
 
     fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {

@@ -1,10 +1,16 @@
 //! A rule's list of allowed licences.
 
-use cofferdam_policy::Located;
+use cofferdam_policy::{Key, Located};
 use spdx::{Expression, ParseMode};
 
 use crate::GateError;
 use crate::error::Result;
+
+pub(super) const KEY: Key = ("licenses", "The SPDX identifiers of the licences that are allowed.");
+
+pub(super) fn listed(written: &[Located]) -> String {
+    written.iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join(", ")
+}
 
 pub(super) struct Licenses<'p>(Vec<&'p str>);
 

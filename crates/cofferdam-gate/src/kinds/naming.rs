@@ -2,11 +2,11 @@
 
 use cofferdam_code::{Language, Role, Symbol};
 use cofferdam_core::{Decision, Finding};
-use cofferdam_policy::Located;
+use cofferdam_policy::{Kind, Located, PolicyError, Rule, Table};
 use heck::{ToKebabCase, ToLowerCamelCase, ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 use regex::Regex;
 
-use super::{Check, PolicyRule, language_of, outline};
+use super::{Check, Compile, PolicyRule, language_of, outline, sentences};
 use crate::GateError;
 use crate::diff::is_deletion;
 use crate::error::Result;
@@ -32,7 +32,43 @@ const FIXED_STEMS: [&str; 12] = [
 /// Starts of the methods that Python's own base classes call by name.
 const FIXED_METHODS: [&str; 6] = ["setUp", "tearDown", "asyncSetUp", "asyncTearDown", "visit_", "do_"];
 
-pub(super) struct Naming<'p> {
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Naming {
+    files: Option<Located>,
+    symbols: Option<Located>,
+}
+
+impl Kind for Naming {
+    const NAME: &'static str = "naming";
+    const ABOUT: &'static str = "Names follow the convention. Blocks.";
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self {
+            files: table.located(("files", "A convention such as `kebab-case`, or a regex, for new files' names."))?,
+            symbols: table.located(("symbols", "The same for the names that a file defines."))?,
+        })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        sentences([
+            ("File names follow", self.files.as_ref().map_or("", |it| &it.text)),
+            ("Symbols follow", self.symbols.as_ref().map_or("", |it| &it.text)),
+        ])
+    }
+
+    fn validate(&self, rule: &Rule, table: &Table<'_>) -> Result<(), PolicyError> {
+        table.require(rule, "`files` or `symbols`", self.files.is_some() || self.symbols.is_some())
+    }
+}
+
+impl Compile for Naming {
+    fn compile(&self) -> Result<impl Check> {
+        let [files, symbols] = [&self.files, &self.symbols].map(|key| key.as_ref().map(Convention::new).transpose());
+        Ok(Conventions { files: files?, symbols: symbols? })
+    }
+}
+
+struct Conventions<'p> {
     files: Option<Convention<'p>>,
     symbols: Option<Convention<'p>>,
 }
@@ -51,13 +87,7 @@ enum Style {
     Regex(Regex),
 }
 
-impl<'p> Naming<'p> {
-    pub fn new(files: Option<&'p Located>, symbols: Option<&'p Located>) -> Result<Self> {
-        Ok(Self { files: files.map(Convention::new).transpose()?, symbols: symbols.map(Convention::new).transpose()? })
-    }
-}
-
-impl Check for Naming<'_> {
+impl Check for Conventions<'_> {
     fn path(&self, rule: &PolicyRule<'_>, subject: &Subject<'_>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         if let Some(convention) = &self.files {

@@ -9,11 +9,13 @@ use std::rc::Rc;
 
 use cofferdam_code::graph::{Edge, Family, Graph, Import};
 use cofferdam_core::{Decision, EdgeKind, Finding};
-use cofferdam_policy::{Group, NoCycles};
+use cofferdam_policy::{Kind, PolicyError, Rule, Table};
 use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Check, PolicyRule};
+use super::{Check, Compile, PolicyRule, edges};
 use crate::diff::{Diff, get_or_try};
 use crate::error::Result;
 use crate::imports::Imports;
@@ -21,12 +23,49 @@ use crate::imports::Imports;
 /// Each takes a search, and more of them tell nothing new.
 const MAX_CYCLES: usize = 50;
 
-pub(super) struct Acyclic<'p>(pub &'p NoCycles);
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct NoCycles {
+    pub group: Group,
+    pub edges: Vec<EdgeKind>,
+}
 
-impl Check for Acyclic<'_> {
+/// What a cycle is made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Group {
+    #[default]
+    File,
+    Package,
+}
+
+impl Kind for NoCycles {
+    const NAME: &'static str = "no-cycles";
+    const ABOUT: &'static str = "No new import closes a cycle. Blocks.";
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        let group = table.get(("group", "What a cycle is made of; `file` by default."))?.unwrap_or_default();
+        Ok(Self { group, edges: edges::read(table, &[EdgeKind::Runtime])? })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        "No new import closes a cycle".into()
+    }
+}
+
+impl Compile for NoCycles {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(self)
+    }
+}
+
+impl Check for &NoCycles {
     fn whole<'d>(&self, rule: &PolicyRule<'_>, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
         let Some(imports) = diff.imports()? else { return Ok(Vec::new()) };
-        Search { keys: self.0, rule, imports, diff, members: OnceCell::new() }.findings()
+        Search { keys: self, rule, imports, diff, members: OnceCell::new() }.findings()
+    }
+
+    fn is_about_imports(&self) -> bool {
+        true
     }
 
     fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {

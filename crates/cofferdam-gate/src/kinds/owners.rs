@@ -3,14 +3,36 @@
 use std::collections::BTreeMap;
 
 use cofferdam_core::{Decision, Finding, RepoPath, count};
+use cofferdam_policy::{At, Kind, PolicyError, Rule, Table};
 
-use super::{Check, PolicyRule};
+use super::{Check, Compile, PolicyRule};
 use crate::codeowners::{CodeOwners, PLACES};
 use crate::diff::Diff;
 use crate::error::Result;
 use crate::subject::Subject;
 
-pub(super) struct Owners;
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Owners;
+
+impl Kind for Owners {
+    const NAME: &'static str = "owners";
+    const ABOUT: &'static str = "A change needs a review by its CODEOWNERS. Escalates at handover.";
+    const AT: At = At::Handover;
+
+    fn read(_: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self)
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        "A change needs a review by the file's owners".into()
+    }
+}
+
+impl Compile for Owners {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(Self)
+    }
+}
 
 impl Check for Owners {
     /// One finding for each set of owners.

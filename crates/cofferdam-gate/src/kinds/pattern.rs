@@ -2,9 +2,9 @@
 
 use cofferdam_code::{CodePattern, Language, without_layout};
 use cofferdam_core::{Decision, Finding, RepoPath};
-use cofferdam_policy::{Located, PatternLanguage};
+use cofferdam_policy::{Kind, Located, PolicyError, Rule, Table};
 
-use super::{Check, PolicyRule, language_of, unreadable};
+use super::{Check, Compile, PolicyRule, language_of, unreadable};
 use crate::GateError;
 use crate::diff::Diff;
 use crate::error::Result;
@@ -12,27 +12,46 @@ use crate::snippet::point_at;
 use crate::subject::{Subject, Violation};
 use crate::version::{Version, fingerprint, written_lines};
 
-pub(super) struct Pattern<'p> {
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Pattern {
+    pub language: Language,
+    pub pattern: Located,
+}
+
+impl Kind for Pattern {
+    const NAME: &'static str = "pattern";
+    const ABOUT: &'static str = "This shape of code is not allowed here. Blocks.";
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        let language =
+            table.choice(("language", "The language of the files to search."), Language::names(), Language::named);
+        let pattern = table.located(("pattern", "One piece of code, in ast-grep's syntax."));
+        Ok(Self {
+            language: language?.ok_or_else(|| table.missing("language"))?,
+            pattern: pattern?.ok_or_else(|| table.missing("pattern"))?,
+        })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        format!("Do not write `{}`", self.pattern.text.trim())
+    }
+}
+
+impl Compile for Pattern {
+    fn compile(&self) -> Result<impl Check> {
+        let Self { language, pattern } = self;
+        let compiled =
+            CodePattern::new(*language, &pattern.text).map_err(|cause| GateError::key(pattern, "pattern", cause))?;
+        Ok(Shape { written: pattern.text.trim(), compiled })
+    }
+}
+
+struct Shape<'p> {
     written: &'p str,
     compiled: CodePattern,
 }
 
-impl<'p> Pattern<'p> {
-    pub fn new(language: PatternLanguage, pattern: &'p Located) -> Result<Self> {
-        let language = match language {
-            PatternLanguage::Go => Language::Go,
-            PatternLanguage::Java => Language::Java,
-            PatternLanguage::JavaScript => Language::JavaScript,
-            PatternLanguage::Python => Language::Python,
-            PatternLanguage::Rust => Language::Rust,
-            PatternLanguage::Tsx => Language::Tsx,
-            PatternLanguage::TypeScript => Language::TypeScript,
-        };
-        let compiled =
-            CodePattern::new(language, &pattern.text).map_err(|cause| GateError::key(pattern, "pattern", cause))?;
-        Ok(Self { written: pattern.text.trim(), compiled })
-    }
-
+impl Shape<'_> {
     /// The old matches that the change takes away, each with its place. One that is moved or edited is among them.
     fn gone(&self, rule: &PolicyRule<'_>, diff: &Diff<'_>) -> Result<Vec<Violation<u64>>> {
         let mut gone = Vec::new();
@@ -63,7 +82,7 @@ impl<'p> Pattern<'p> {
     }
 }
 
-impl Check for Pattern<'_> {
+impl Check for Shape<'_> {
     fn reads(&self, path: &RepoPath) -> bool {
         language_of(path).is_some_and(|language| self.compiled.reads(language))
     }

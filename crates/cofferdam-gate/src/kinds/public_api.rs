@@ -2,8 +2,9 @@
 
 use cofferdam_code::{Language, Role, Symbol};
 use cofferdam_core::{Change, Decision, Finding, RepoPath};
+use cofferdam_policy::{Kind, PolicyError, Rule, Table};
 
-use super::{Check, PolicyRule, language_of, outline};
+use super::{Check, Compile, PolicyRule, language_of, outline};
 use crate::codeowners::CodeOwners;
 use crate::diff::Diff;
 use crate::error::Result;
@@ -15,7 +16,27 @@ use crate::tree::Tree;
 /// The files through which a folder passes on what its other files declare.
 const ENTRY_FILES: [&str; 6] = ["index.ts", "index.tsx", "index.js", "__init__.py", "lib.rs", "mod.rs"];
 
-pub(super) struct PublicApi;
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct PublicApi;
+
+impl Kind for PublicApi {
+    const NAME: &'static str = "public-api";
+    const ABOUT: &'static str = "Exports stay, and their signatures hold. Escalates.";
+
+    fn read(_: &mut Table<'_>) -> Result<Self, PolicyError> {
+        Ok(Self)
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        "Exports stay, and their signatures hold".into()
+    }
+}
+
+impl Compile for PublicApi {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(Self)
+    }
+}
 
 /// A changed file's symbols, on both sides.
 struct Module<'d> {

@@ -1,21 +1,54 @@
 //! `regression-test`: the new tests fail without the fix, and pass with it.
 
 use cofferdam_core::{Change, Decision, Entry, Finding, Trial};
+use cofferdam_policy::{At, Glob, Kind, PolicyError, Rule, Table};
 
-use super::evidence::{RUN_WHAT_IS_MISSING, must_pass, trial};
-use super::{Check, PolicyRule};
+use super::evidence::{RUN_WHAT_IS_MISSING, must_pass, read_command, trial};
+use super::{Check, Compile, PolicyRule};
 use crate::Globs;
 use crate::diff::Diff;
 use crate::error::Result;
 use crate::places::Place;
 
-pub(super) struct RegressionTest<'p> {
-    pub command: &'p str,
-    pub tests: Globs,
-    pub tests_as_written: &'p [String],
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct RegressionTest {
+    command: String,
+    /// Globs.
+    tests: Vec<String>,
 }
 
-impl RegressionTest<'_> {
+impl Kind for RegressionTest {
+    const NAME: &'static str = "regression-test";
+    const ABOUT: &'static str = "The new tests fail without the fix, and pass with it. Blocks at handover.";
+    const AT: At = At::Handover;
+
+    fn read(table: &mut Table<'_>) -> Result<Self, PolicyError> {
+        let (command, tests) = (read_command(table), table.some(("tests", "Globs of the test files.")));
+        Ok(Self { command: command?, tests: tests?.into_iter().map(|Glob(text)| text).collect() })
+    }
+
+    fn in_words(&self, _: &Rule) -> String {
+        format!("A fix comes with a test in {} that makes `{}` fail without it", self.tests.join(" or "), self.command)
+    }
+
+    fn command(&self) -> Option<&str> {
+        Some(&self.command)
+    }
+}
+
+impl Compile for RegressionTest {
+    fn compile(&self) -> Result<impl Check> {
+        Ok(Reproduced { command: &self.command, tests: Globs::new(&self.tests)?, tests_as_written: &self.tests })
+    }
+}
+
+struct Reproduced<'p> {
+    command: &'p str,
+    tests: Globs,
+    tests_as_written: &'p [String],
+}
+
+impl Reproduced<'_> {
     fn is_fix(&self, rule: &PolicyRule<'_>, change: &Change) -> bool {
         rule.covers(&change.path) && !self.tests.matches(&change.path) && !Place::of(&change.path).is_prose()
     }
@@ -26,7 +59,7 @@ impl RegressionTest<'_> {
     }
 }
 
-impl Check for RegressionTest<'_> {
+impl Check for Reproduced<'_> {
     /// With the fix, then without it.
     fn trials(&self, rule: &PolicyRule<'_>, diff: &Diff<'_>) -> Vec<Trial> {
         if !self.has_test(diff) || !rule.changes(diff).iter().any(|change| self.is_fix(rule, change)) {

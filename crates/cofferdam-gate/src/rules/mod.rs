@@ -14,17 +14,43 @@ mod template;
 pub(crate) mod test_integrity;
 pub(crate) mod truncation;
 
-use cofferdam_core::Finding;
+use cofferdam_core::Decision::{Block, Escalate};
+use cofferdam_core::{Change, Decision, Finding};
+use cofferdam_policy::{At, BuiltIn};
 
+use crate::diff::Diff;
 use crate::error::Result;
 use crate::subject::Subject;
 
-type Check = fn(&Subject<'_>) -> Result<Vec<Finding>>;
-
-/// The rules about what a file holds, but for `secrets`. One that names a cause comes before `syntax`, the symptom.
-pub(crate) const CONTENT_RULES: [(&str, Check); 4] = [
-    (conflict_markers::ID, conflict_markers::check),
-    (truncation::ID, truncation::check),
-    (syntax::ID, syntax::check),
-    (license_header::ID, license_header::check),
+/// The built-ins that a policy can tune. One that names a cause comes before `syntax`, the symptom.
+pub(crate) const BUILT_IN: &[(BuiltIn, Judge)] = &[
+    on_write(conflict_markers::ID, Block, Judge::File(conflict_markers::check)),
+    on_write(truncation::ID, Block, Judge::File(truncation::check)),
+    on_write(syntax::ID, Block, Judge::File(syntax::check)),
+    on_write(secrets::ID, Block, Judge::EveryVersion(secrets::check)),
+    on_write(license_header::ID, Block, Judge::File(license_header::check)),
+    on_write(scope::ID, Block, Judge::Gate),
+    on_write(protected_paths::ID, Escalate, Judge::Gate),
+    (BuiltIn { id: test_integrity::ID, decision: Escalate, at: At::Handover }, Judge::Whole(test_integrity::check)),
 ];
+
+type CheckFile = fn(&Subject<'_>) -> Result<Vec<Finding>>;
+/// Whether the rule is in force where this change is.
+pub(crate) type Applies<'a> = &'a dyn Fn(&Change) -> bool;
+
+/// What a built-in is shown.
+#[derive(Clone, Copy)]
+pub(crate) enum Judge {
+    /// Each changed file: in the working tree, and again as the commits leave it.
+    File(CheckFile),
+    /// The same, and as each commit has it, for what no later commit can repair.
+    EveryVersion(CheckFile),
+    /// The change as a whole, once.
+    Whole(for<'d> fn(&'d Diff<'d>, Applies<'_>) -> Result<Vec<Finding>>),
+    /// The gate calls it by name, since it needs what only the gate has, such as `--scope`.
+    Gate,
+}
+
+const fn on_write(id: &'static str, decision: Decision, judge: Judge) -> (BuiltIn, Judge) {
+    (BuiltIn { id, decision, at: At::Write }, judge)
+}

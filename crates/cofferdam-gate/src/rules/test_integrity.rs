@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use cofferdam_code::{Language, Role, TestCase};
 use cofferdam_core::{Change, Decision, Finding};
 
+use super::Applies;
 use crate::diff::{Diff, is_deletion};
 use crate::error::Result;
 use crate::kinds::{language_of, outline};
@@ -24,7 +25,7 @@ struct TestFile<'d> {
 /// A finding, and the source of the old test that it is about.
 type Suspicion = (Finding, String);
 
-pub(crate) fn check<'d>(diff: &'d Diff<'d>, applies: impl Fn(&Change) -> bool) -> Result<Vec<Finding>> {
+pub(crate) fn check<'d>(diff: &'d Diff<'d>, applies: Applies<'_>) -> Result<Vec<Finding>> {
     let changes = diff.trackable().filter(|change| change.has_content() && applies(change));
     let files: Vec<_> = changes.filter_map(|change| TestFile::read(change, diff).transpose()).collect::<Result<_>>()?;
     let total = |side: for<'f> fn(&'f TestFile<'d>) -> &'f [TestCase]| {

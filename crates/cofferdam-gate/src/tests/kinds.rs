@@ -1,6 +1,12 @@
-use cofferdam_policy::{Located, PatternLanguage, Rule, RuleKind, Scope};
+use cofferdam_code::Language;
+use cofferdam_policy::{Located, Rule, RuleKind, Scope};
 
 use super::*;
+use crate::kinds::companion::Companion;
+use crate::kinds::dependency::Dependency;
+use crate::kinds::owners::Owners;
+use crate::kinds::pattern::Pattern;
+use crate::kinds::public_api::PublicApi;
 
 /// The messages of a handover, under one rule of this kind.
 fn said(kind: Option<RuleKind>, files: &[(&str, &str)], edits: &[Edit<'_>]) -> String {
@@ -23,16 +29,16 @@ fn assert_cases(kind: Option<RuleKind>, cases: &[(&str, &str, &str, &str)]) {
 #[rustfmt::skip]
 fn patterns_in_each_language() {
     for (language, pattern, path, code) in [
-        (PatternLanguage::Rust, "$X.unwrap()", "a.rs", "fn f() { g(1).unwrap(); }"),
-        (PatternLanguage::Rust, "println!($$$)", "a.rs", "fn f() { println!(\"{}\", 1); }"),
-        (PatternLanguage::Go, "fmt.Println($A)", "a.go", "package a\nfunc f() { fmt.Println(1) }"),
-        (PatternLanguage::Go, "panic($$$)", "a.go", "package a\nfunc f() { panic(1) }"),
-        (PatternLanguage::Go, "os.Args", "a.go", "package a\nvar x = os.Args[1]"),
-        (PatternLanguage::Java, "System.out.println($$$)", "A.java", "class A { void f() { System.out.println(1); } }"),
-        (PatternLanguage::Python, "os.environ[$K]", "a.py", "x = os.environ['A']"),
-        (PatternLanguage::JavaScript, "process.env.$NAME", "a.mjs", "f(process.env.A)"),
+        (Language::Rust, "$X.unwrap()", "a.rs", "fn f() { g(1).unwrap(); }"),
+        (Language::Rust, "println!($$$)", "a.rs", "fn f() { println!(\"{}\", 1); }"),
+        (Language::Go, "fmt.Println($A)", "a.go", "package a\nfunc f() { fmt.Println(1) }"),
+        (Language::Go, "panic($$$)", "a.go", "package a\nfunc f() { panic(1) }"),
+        (Language::Go, "os.Args", "a.go", "package a\nvar x = os.Args[1]"),
+        (Language::Java, "System.out.println($$$)", "A.java", "class A { void f() { System.out.println(1); } }"),
+        (Language::Python, "os.environ[$K]", "a.py", "x = os.environ['A']"),
+        (Language::JavaScript, "process.env.$NAME", "a.mjs", "f(process.env.A)"),
     ] {
-        let kind = RuleKind::Pattern { language, pattern: Located { text: pattern.into(), origin: String::new() } };
+        let kind = RuleKind::new(Pattern { language, pattern: Located { text: pattern.into(), origin: String::new() } });
         assert_cases(Some(kind), &[(path, NONE, code, "not allowed"), (path, code, &format!("\n\n{}\n", code.replace('1', "2")), "")]);
     }
 }
@@ -40,7 +46,7 @@ fn patterns_in_each_language() {
 #[test]
 #[rustfmt::skip]
 fn an_api_may_grow_and_be_reformatted_but_not_break() {
-    assert_cases(Some(RuleKind::PublicApi), &[
+    assert_cases(Some(RuleKind::new(PublicApi)), &[
         ("a.ts", "export function f(a: 'x' | 'y'): void {}", "export const f = (\n  b: | \"x\" | \"y\" | 'z', // c\n  d?: 1,\n): void => {}", ""),
         ("a.ts", "export function f(a: number) {}", "function f(a: number) {}\nexport { f }", ""),
         ("a.ts", "function f(a) {}\nexport { f as g }", "function f(a, b) {}\nexport { f as g }", "signature of `g`"),
@@ -65,15 +71,15 @@ fn an_api_may_grow_and_be_reformatted_but_not_break() {
         ("a.go", "package a\ntype S struct{ A int }", "package a\ntype S struct{ a int }", "`S.A` is removed"),
     ]);
     let go = "package a\nfunc F() {}";
-    assert_eq!(said(Some(RuleKind::PublicApi), &[], &[("a.go", go, NONE), ("b.go", NONE, go)]), "");
+    assert_eq!(said(Some(RuleKind::new(PublicApi)), &[], &[("a.go", go, NONE), ("b.go", NONE, go)]), "");
     let moved = [("a.ts", "export function f() {}", "export * from './b'"), ("b.ts", NONE, "export function f() {}")];
-    assert_eq!(said(Some(RuleKind::PublicApi), &[], &moved), "");
+    assert_eq!(said(Some(RuleKind::new(PublicApi)), &[], &moved), "");
 }
 
 #[test]
 #[rustfmt::skip]
 fn new_packages_in_each_manifest() {
-    let kind = Some(RuleKind::Dependency { allow: vec!["ok-*".into()], deny: vec!["bad_pkg".into()], licenses: Vec::new() });
+    let kind = Some(RuleKind::new(Dependency { allow: vec!["ok-*".into()], deny: vec!["bad_pkg".into()], licenses: Vec::new() }));
     assert_cases(kind.clone(), &[
         ("package.json", "{}", r#"{"devDependencies": {"ok-a": "npm:bad_pkg@1"}}"#, "denied"),
         ("package.json", r#"{"dependencies": {"a": "1"}}"#, r#"{"devDependencies": {"a": "2", "b": "workspace:*"}}"#, ""),
@@ -96,7 +102,7 @@ fn new_packages_in_each_manifest() {
 #[test]
 fn an_old_match_may_move_but_pays_for_no_new_one() {
     let pattern = Located { text: "print($$$)".into(), origin: String::new() };
-    let kind = || Some(RuleKind::Pattern { language: PatternLanguage::Python, pattern: pattern.clone() });
+    let kind = || Some(RuleKind::new(Pattern { language: Language::Python, pattern: pattern.clone() }));
     let (old, other) = (lines(0..9) + "print(1)\n", lines(10..19));
     assert_eq!(said(kind(), &[], &[("a.py", &old, &lines(0..9)), ("b.py", &other, &format!("{other}print(1)\n"))]), "");
     assert_ne!(said(kind(), &[], &[("a.py", &old, &format!("print(2)\n{}", lines(0..9)))]), "");
@@ -104,7 +110,7 @@ fn an_old_match_may_move_but_pays_for_no_new_one() {
 
 #[test]
 fn a_companion_may_not_be_dropped_and_an_old_gap_is_no_fault() {
-    let kind = || Some(RuleKind::Companion { requires: vec!["{dir}/{stem}.test.ts".into()] });
+    let kind = || Some(RuleKind::new(Companion { requires: vec!["{dir}/{stem}.test.ts".into()] }));
     assert_eq!(said(kind(), &[("[id]/a.ts", "")], &[("[id]/a.test.ts", "1", NONE)]), "[id]/a.ts needs [id]/a.test.ts");
     assert_eq!(said(kind(), &[("a.test.ts", "")], &[("a.ts", NONE, "1")]), "");
     assert_eq!(said(kind(), &[], &[("a.ts", "1", "2"), ("b.ts", "3", NONE), ("c/b.ts", NONE, "3")]), "");
@@ -113,7 +119,7 @@ fn a_companion_may_not_be_dropped_and_an_old_gap_is_no_fault() {
 #[test]
 fn a_change_cannot_disown_its_files() {
     let edits = [("CODEOWNERS", "/a.txt @one", ""), ("a.txt", "1", "2")];
-    assert!(said(Some(RuleKind::Owners), &[], &edits).contains("a.txt needs a review by @one"));
+    assert!(said(Some(RuleKind::new(Owners)), &[], &edits).contains("a.txt needs a review by @one"));
 }
 
 #[test]

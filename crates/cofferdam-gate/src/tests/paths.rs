@@ -3,6 +3,7 @@ use cofferdam_policy::{At, Enforcement, Rule, RuleKind, Scope};
 
 use super::*;
 use crate::Globs;
+use crate::kinds::standing;
 
 const HELD: &str = "escalate protected-paths";
 
@@ -87,9 +88,12 @@ fn a_policy_adds_and_tunes_rules() {
         (rule("syntax", None, &[], &["db"]), ""),
         (rule("syntax", None, &["src/**"], &[]), ""),
         (Rule { decision: Some(Decision::Observe), ..rule("syntax", None, &[], &[]) }, "observe syntax"),
-        (rule("schema", Some(RuleKind::ProtectedPaths), &["db/*.py"], &[]), "block syntax, escalate schema"),
-        (rule("here", Some(RuleKind::Scope), &["src"], &[]), "block syntax, block here"),
-        (rule("here", Some(RuleKind::Scope), &["src"], &["db"]), "block syntax"),
+        (
+            rule("schema", Some(RuleKind::new(standing::ProtectedPaths)), &["db/*.py"], &[]),
+            "block syntax, escalate schema",
+        ),
+        (rule("here", Some(RuleKind::new(standing::Scope)), &["src"], &[]), "block syntax, block here"),
+        (rule("here", Some(RuleKind::new(standing::Scope)), &["src"], &["db"]), "block syntax"),
     ] {
         let mut world = World::with(&[("db/a.py", NONE, "(")]);
         world.policy.rules.push(rule);
@@ -110,7 +114,10 @@ fn observing_softens_all_but_a_merge_conflict() {
 #[test]
 fn a_handover_rule_is_only_required_until_then() {
     let mut world = World::with(&[("db/a.sql", NONE, "select 1;")]);
-    world.policy.rules.push(Rule { at: Some(At::Handover), ..rule("here", Some(RuleKind::Scope), &["src"], &[]) });
+    world
+        .policy
+        .rules
+        .push(Rule { at: Some(At::Handover), ..rule("here", Some(RuleKind::new(standing::Scope)), &["src"], &[]) });
     let early = Gate::new(&world.policy, &[]).unwrap().judge(&world.set, &world, Occasion::Write).unwrap();
     assert!(early.findings.is_empty() && !early.satisfied.contains(&"here".to_owned()));
     assert_eq!(early.still_required[0].rule, "here");

@@ -10,7 +10,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::notebook::CellEdit;
-pub(crate) use self::patch::apply_patch;
+pub(crate) use self::patch::{Anchors, apply_patch};
 use crate::{Call, FileChange, HarnessError, Result};
 
 const LARGEST_FILE: u64 = 256 << 20;

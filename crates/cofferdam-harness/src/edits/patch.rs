@@ -4,7 +4,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Fitted, read, straighten};
-use crate::{Call, FileChange, Harness, Result};
+use crate::{Call, FileChange, Result};
+
+/// What a harness makes of the line that follows `@@`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Anchors {
+    /// It has to be in the file. Lines that have no context still go to the file's end.
+    Required,
+    /// It may be missing. Lines that have no context go right after it.
+    Hints,
+}
 
 enum Operation<'a> {
     Add(String),
@@ -22,7 +31,7 @@ struct Hunk<'a> {
 }
 
 /// With `is_done`, the patch has been applied, and its files are taken as they are.
-pub(crate) fn apply_patch(patch: &str, cwd: &Path, harness: Harness, is_done: bool) -> Result<Call> {
+pub(crate) fn apply_patch(patch: &str, cwd: &Path, anchors: Anchors, is_done: bool) -> Result<Call> {
     let operations = match parse(patch) {
         Ok(operations) => operations,
         Err(problem) => return Ok(Call::Misfit { path: cwd.to_owned(), problem }),
@@ -38,7 +47,7 @@ pub(crate) fn apply_patch(patch: &str, cwd: &Path, harness: Harness, is_done: bo
             Operation::Delete => None,
             Operation::Update { hunks, .. } => {
                 let before = files.get(&path).cloned().map_or_else(|| read(&path), Ok)?;
-                match before.ok_or("there is no such file".into()).and_then(|text| update(&text, &hunks, harness)) {
+                match before.ok_or("there is no such file".into()).and_then(|text| update(&text, &hunks, anchors)) {
                     Ok(after) => Some(after),
                     Err(problem) => return Ok(Call::Misfit { path, problem }),
                 }
@@ -107,7 +116,7 @@ impl<'a> Hunk<'a> {
     }
 }
 
-fn update(text: &str, hunks: &[Hunk<'_>], harness: Harness) -> Fitted {
+fn update(text: &str, hunks: &[Hunk<'_>], anchors: Anchors) -> Fitted {
     let lines: Vec<&str> = text.lines().collect();
     let (mut result, mut appended) = (Vec::<&str>::new(), Vec::<&str>::new());
     let (mut copied, mut cursor) = (0, 0);
@@ -116,11 +125,10 @@ fn update(text: &str, hunks: &[Hunk<'_>], harness: Harness) -> Fitted {
     for hunk in hunks {
         match hunk.anchor.map(|anchor| (anchor, seek(&lines, &[anchor], cursor, false))) {
             Some((_, Some(place))) => cursor = place + 1,
-            Some((anchor, None)) if harness == Harness::Codex => return Err(missing(anchor)),
+            Some((anchor, None)) if anchors == Anchors::Required => return Err(missing(anchor)),
             _ => {}
         }
-        // Codex puts lines that have no context at the end, even after an anchor.
-        if hunk.old.is_empty() && (harness == Harness::Codex || hunk.is_at_end) {
+        if hunk.old.is_empty() && (anchors == Anchors::Required || hunk.is_at_end) {
             appended.extend(&hunk.new);
             continue;
         }

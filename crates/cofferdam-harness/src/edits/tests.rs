@@ -1,23 +1,22 @@
 use super::*;
-use crate::Harness;
 
 fn replace(text: &str, old: &str, new: &str) -> Fitted {
     Replacement { old: old.into(), new: new.into(), everywhere: false }.apply(text)
 }
 
 /// Each file after the patch, where `a.txt` held `before`.
-fn patched(harness: Harness, before: &str, body: &str) -> Result<Vec<(String, Option<String>)>, String> {
+fn patched(anchors: Anchors, before: &str, body: &str) -> Result<Vec<(String, Option<String>)>, String> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("a.txt"), before).unwrap();
     let name = |path: PathBuf| path.strip_prefix(folder.path()).unwrap().display().to_string();
-    match apply_patch(&format!("*** Begin Patch\n{body}*** End Patch"), folder.path(), harness, false).unwrap() {
+    match apply_patch(&format!("*** Begin Patch\n{body}*** End Patch"), folder.path(), anchors, false).unwrap() {
         Call::Change(files) => Ok(files.into_iter().map(|file| (name(file.path), file.content)).collect()),
         other => Err(format!("{other:?}")),
     }
 }
 
-fn updated(harness: Harness, before: &str, hunks: &str) -> String {
-    patched(harness, before, &format!("*** Update File: a.txt\n{hunks}")).unwrap().remove(0).1.unwrap()
+fn updated(anchors: Anchors, before: &str, hunks: &str) -> String {
+    patched(anchors, before, &format!("*** Update File: a.txt\n{hunks}")).unwrap().remove(0).1.unwrap()
 }
 
 #[test]
@@ -38,13 +37,13 @@ fn an_insertion_goes_after_its_line() {
 fn hunks_find_their_places_in_order() {
     let before = "def a():\n    go\ndef b():\n    go\nend\nend\n";
     let hunks = "@@ def b():\n-    go  \n+    stop\n@@\n-end\n+fin\n*** End of File\n";
-    assert_eq!(updated(Harness::Codex, before, hunks), "def a():\n    go\ndef b():\n    stop\nend\nfin\n");
+    assert_eq!(updated(Anchors::Required, before, hunks), "def a():\n    go\ndef b():\n    stop\nend\nfin\n");
 }
 
 #[test]
 fn lines_without_context_go_where_each_harness_puts_them() {
-    assert_eq!(updated(Harness::Codex, "a\nb\n", "@@ a\n+x\n"), "a\nb\nx\n");
-    assert_eq!(updated(Harness::Openhands, "a\nb\n", "@@ a\n+x\n"), "a\nx\nb\n");
+    assert_eq!(updated(Anchors::Required, "a\nb\n", "@@ a\n+x\n"), "a\nb\nx\n");
+    assert_eq!(updated(Anchors::Hints, "a\nb\n", "@@ a\n+x\n"), "a\nx\nb\n");
 }
 
 #[test]
@@ -53,14 +52,14 @@ fn a_patch_adds_moves_and_builds_on_itself() {
         "*** Update File: a.txt\n*** Move to: b.txt\n-a\n+b\n*** Add File: c.txt\n+c\n*** Update File: c.txt\n c\n+d\n";
     let expected = [("a.txt", None), ("b.txt", Some("b\n")), ("c.txt", Some("c\nd\n"))];
     let expected = expected.map(|(name, content)| (name.to_owned(), content.map(str::to_owned)));
-    assert_eq!(patched(Harness::Codex, "a\n", body).unwrap(), expected);
+    assert_eq!(patched(Anchors::Required, "a\n", body).unwrap(), expected);
 }
 
 #[test]
 fn a_patch_that_does_not_fit_says_why() {
-    assert!(patched(Harness::Codex, "a\n", "*** Update File: a.txt\n-z\n").unwrap_err().contains("from `z`"));
-    assert!(patched(Harness::Codex, "a\n", "*** Update File: a.txt\né\n").unwrap_err().contains("no place"));
-    assert!(patched(Harness::Codex, "a\n", "*** Update File: b.txt\n-a\n").unwrap_err().contains("no such file"));
+    assert!(patched(Anchors::Required, "a\n", "*** Update File: a.txt\n-z\n").unwrap_err().contains("from `z`"));
+    assert!(patched(Anchors::Required, "a\n", "*** Update File: a.txt\né\n").unwrap_err().contains("no place"));
+    assert!(patched(Anchors::Required, "a\n", "*** Update File: b.txt\n-a\n").unwrap_err().contains("no such file"));
 }
 
 #[test]
@@ -83,8 +82,8 @@ fn a_damaged_patch_is_refused_or_is_judged() {
         "*** Add File: c/d.txt\n+new\n*** Delete File: a.txt\n",
     ];
     cofferdam_fuzz::text(3_000, &samples.map(|body| format!("*** Begin Patch\n{body}*** End Patch")), |patch| {
-        for harness in [Harness::Codex, Harness::Openhands] {
-            assert!(!matches!(apply_patch(patch, folder.path(), harness, false), Ok(Call::Other)));
+        for anchors in [Anchors::Required, Anchors::Hints] {
+            assert!(!matches!(apply_patch(patch, folder.path(), anchors, false), Ok(Call::Other)));
         }
     });
 }

@@ -1,19 +1,18 @@
 //! Wiring cofferdam into a harness's settings, and out again. Whatever else they hold stays as it was written.
 
-mod codex;
+pub(crate) mod handlers;
 mod hooks;
 mod status;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::hooks::read_json;
-pub use self::status::Installed;
-pub(crate) use self::status::read_any;
-use crate::error::read_text;
-use crate::shell::{ASKING_WRAPPER, WRAPPER, quote};
-use crate::{Harness, Result};
+use jsonc_parser::cst::CstObject;
 
-pub(crate) const CODEX_REQUIREMENTS: &str = "/etc/codex/requirements.toml";
+pub(crate) use self::hooks::{parse_json, read_json, snake_case};
+pub use self::status::{Installed, Switch};
+pub(crate) use self::status::{first_setting, read_any};
+use crate::error::read_text;
+use crate::{Harness, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -55,87 +54,56 @@ pub struct FileEdit {
 impl Site<'_> {
     /// Every file that is involved, changed or not. With no wiring, cofferdam is taken out.
     pub fn edits(&self, wiring: Option<Wiring<'_>>) -> Result<Vec<FileEdit>> {
-        let file = self.hooks_file();
-        let mut edits = Vec::new();
-        if (self.harness, self.scope) == (Harness::Codex, Scope::Managed) {
-            edits.push(edit(file, |path, text| codex::required_hooks(path, text, wiring))?);
-        } else {
-            let hooks = edit(file, |path, text| hooks::rewire(self.harness, path, text, wiring))?;
-            if self.harness == Harness::Codex {
-                let config = self.harness.user_folder(self.home).join("config.toml");
-                let is_in_sandbox = wiring.is_some_and(|wiring| !wiring.takes_shell);
-                edits.push(edit(config, |path, text| {
-                    let text = codex::trust(path, text, &hooks)?;
-                    if is_in_sandbox { codex::for_sandbox(path, &text, self.workspace) } else { Ok(text) }
-                })?);
-            }
-            edits.insert(0, hooks);
-        }
-        if let Some(file) = self.rules_file() {
-            let rules = wiring.filter(|wiring| wiring.takes_shell).map(|wiring| rules(self.harness, wiring.program));
-            edits.push(edit(file, |_, _| Ok(rules.unwrap_or_default()))?);
+        let adapter = self.harness.adapter();
+        let mut edits = adapter.edits(self, wiring)?;
+        let program = wiring.filter(|wiring| wiring.takes_shell).map(|wiring| wiring.program);
+        if let Some((file, rules)) = adapter.wrapper_rules(self, program.unwrap_or_default()) {
+            edits.push(FileEdit::of(file, |_, _| Ok(program.map(|_| rules).unwrap_or_default()))?);
         }
         Ok(edits)
     }
 
+    /// `besides` is the harness's own change to that file. It fails with the key whose value has an unexpected type.
+    pub(crate) fn edit_hooks(
+        &self,
+        wiring: Option<Wiring<'_>>,
+        besides: impl FnOnce(&CstObject) -> Result<(), &'static str>,
+    ) -> Result<FileEdit> {
+        FileEdit::of(self.hooks_file(), |path, text| hooks::rewire(self.harness, path, text, wiring, besides))
+    }
+
     pub fn hooks_file(&self) -> PathBuf {
-        hooks_file(self.harness, self.scope, self.home, self.workspace)
+        let profile = self.harness.profile();
+        match self.scope {
+            Scope::Managed => profile.managed_file.into(),
+            Scope::Project => self.workspace.join(self.harness.folder_name()).join(profile.hooks_file),
+            Scope::User => self.harness.user_folder(self.home).join(profile.hooks_file),
+        }
+    }
+
+    /// That of each scope: the managed one, the project's and the user's.
+    pub(crate) fn hooks_files(&self) -> [PathBuf; 3] {
+        [Scope::Managed, Scope::Project, Scope::User].map(|scope| Site { scope, ..*self }.hooks_file())
     }
 
     /// Where cofferdam tells the harness how to treat a wrapped command.
     pub fn rules_file(&self) -> Option<PathBuf> {
-        match (self.harness, self.scope) {
-            (Harness::Codex, _) => Some(self.hooks_file().with_file_name("rules/cofferdam.rules")),
-            // Gemini CLI reads no project's policies, and one in /etc would switch off `--admin-policy`.
-            (Harness::Gemini, Scope::User) => Some(self.hooks_file().with_file_name("policies/cofferdam.toml")),
-            (Harness::ClaudeCode | Harness::Openhands | Harness::Gemini, _) => None,
-        }
+        self.harness.adapter().wrapper_rules(self, "").map(|(file, _)| file)
+    }
+
+    /// What the person does once the hooks are installed here.
+    pub fn next_step(&self) -> String {
+        let usual = || format!("Start a new {} session, and work as before", self.harness);
+        self.harness.adapter().after_install(self).unwrap_or_else(usual)
     }
 }
 
-pub(crate) fn hooks_file(harness: Harness, scope: Scope, home: &Path, workspace: &Path) -> PathBuf {
-    let name = match harness {
-        Harness::ClaudeCode | Harness::Gemini => "settings.json",
-        Harness::Codex | Harness::Openhands => "hooks.json",
-    };
-    match (scope, harness) {
-        (Scope::Managed, Harness::ClaudeCode) => "/etc/claude-code/managed-settings.json".into(),
-        (Scope::Managed, Harness::Codex) => CODEX_REQUIREMENTS.into(),
-        (Scope::Managed, Harness::Gemini) => "/etc/gemini-cli/settings.json".into(),
-        // OpenHands doesn't look here by itself: a driver has to name the file.
-        (Scope::Managed, Harness::Openhands) => "/etc/openhands/hooks.json".into(),
-        (Scope::Project, _) => workspace.join(harness.folder_name()).join(name),
-        (Scope::User, _) => harness.user_folder(home).join(name),
-    }
-}
-
-pub(crate) fn hook_command(harness: Harness, program: &str) -> String {
-    format!("{} hook {}", quote(program), harness.name())
-}
-
-/// A change that leaves nothing removes the file.
-fn edit(path: PathBuf, change: impl FnOnce(&Path, &str) -> Result<String>) -> Result<FileEdit> {
-    let before = read_text(&path)?;
-    let after = change(&path, before.as_deref().unwrap_or_default())?;
-    let is_kept = before.as_ref() == Some(&after) || !after.trim().is_empty();
-    Ok(FileEdit { after: is_kept.then_some(after), path, before })
-}
-
-fn rules(harness: Harness, program: &str) -> String {
-    const ASKS: &str = "One of your own rules asks about the command that this wraps.";
-    let literal = |text: &str| serde_json::Value::from(text).to_string();
-    if harness == Harness::Codex {
-        let program = literal(program);
-        format!(
-            "# A wrapped command has been judged, and runs in cofferdam's sandbox in place of Codex's.\n\
-             prefix_rule(pattern = [{program}, \"{WRAPPER}\"], decision = \"allow\")\n\
-             prefix_rule(pattern = [{program}, \"{ASKING_WRAPPER}\"], decision = \"allow\")\n\
-             prefix_rule(pattern = [{program}, \"{ASKING_WRAPPER}\"], decision = \"prompt\", justification = \"{ASKS}\")\n"
-        )
-    } else {
-        format!(
-            "# {ASKS}\n[[rule]]\ntoolName = \"run_shell_command\"\ncommandRegex = '.*cofferdam.? {ASKING_WRAPPER} '\n\
-             decision = \"ask_user\"\npriority = 999\n"
-        )
+impl FileEdit {
+    /// A change that leaves nothing removes the file.
+    pub(crate) fn of(path: PathBuf, change: impl FnOnce(&Path, &str) -> Result<String>) -> Result<Self> {
+        let before = read_text(&path)?;
+        let after = change(&path, before.as_deref().unwrap_or_default())?;
+        let is_kept = before.as_ref() == Some(&after) || !after.trim().is_empty();
+        Ok(Self { after: is_kept.then_some(after), path, before })
     }
 }

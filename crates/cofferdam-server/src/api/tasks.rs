@@ -29,12 +29,12 @@ const LONGEST_TIMEOUT: u32 = 24 * 60 * 60;
 pub(super) struct NewTask {
     /// The bug report, up to 256 KiB.
     report: String,
-    /// `claude-code` (the default), `codex`, `openhands` or `gemini`.
+    /// A harness, as for `cofferdam fix --agent`. By default `claude-code`.
     #[schema(value_type = Option<String>)]
     agent: Option<Harness>,
     /// In place of `agent`: a shell command, which gets the prompt on standard input.
     agent_command: Option<String>,
-    /// `local`, `microvm` or `e2b`. By default, that of the first worker.
+    /// As for `cofferdam fix --provider`. By default, that of the first worker.
     #[schema(value_type = Option<String>)]
     provider: Option<Provider>,
     /// The revision to start from, or the branch that a pull request is for.

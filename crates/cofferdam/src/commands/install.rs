@@ -10,7 +10,7 @@ use crate::{output, status};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// claude-code, codex, openhands or gemini
+    #[arg(help = Harness::choices())]
     harness: Harness,
     /// In this project's settings, for everyone who works on it
     #[arg(long)]
@@ -63,17 +63,9 @@ pub fn install(args: &Args) -> Result<u8> {
         return Ok(status::OK);
     }
     output::print(&super::doctor::describe(check.as_slice())?)?;
-    output::print(&match (installation.edits.is_empty(), harness) {
-        (true, _) => format!("already installed in {harness}\n"),
-        (_, Harness::Openhands) => format!(
-            "installed. OpenHands loads no hooks by itself: pass `hook_config=HookConfig.load({})` to your Conversation\n",
-            installation
-                .edits
-                .first()
-                .filter(|_| args.managed)
-                .map_or("working_dir=...".into(), |it| format!("{:?}", it.path))
-        ),
-        _ => format!("installed. Start a new {harness} session, and work as before\n"),
+    output::print(&match installation.edits.is_empty() {
+        true => format!("already installed in {harness}\n"),
+        false => format!("installed. {}\n", workspace.step_after_install(harness, args.scope())),
     })?;
     Ok(status::OK)
 }

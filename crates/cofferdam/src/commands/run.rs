@@ -28,8 +28,7 @@ pub struct Args {
     /// What happens to the command's writes
     #[arg(long, value_enum, default_value_t)]
     mode: ModeName,
-    /// Where the command runs: local, microvm for a kernel and a Docker daemon of its own, or e2b for a remote sandbox [default: local]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help = format!("Where the command runs: {} [default: local]", Provider::uses()))]
     provider: Option<Provider>,
     /// Block the change if it touches a path outside these globs
     #[arg(long, value_name = "GLOB")]

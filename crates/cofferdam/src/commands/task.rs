@@ -15,18 +15,18 @@ use super::workspace;
 use crate::args::Format;
 use crate::{output, status};
 
+const USUAL_PROVIDER: &str = "$SANDBOX_PROVIDER, else local; in a queue or a fleet, the worker's";
+
 #[derive(clap::Args)]
 pub struct FixArgs {
     /// A file, - for standard input, an issue's URL, or '#NUMBER' for an issue of the remote
     report: PathBuf,
-    /// claude-code, codex, openhands or gemini
-    #[arg(long, value_name = "HARNESS", default_value = "claude-code")]
+    #[arg(long, value_name = "HARNESS", help = Harness::choices(), default_value = "claude-code")]
     agent: Harness,
     /// A shell command to use as the agent. It gets the prompt on standard input
     #[arg(long, value_name = "CMD", conflicts_with = "agent")]
     agent_command: Option<String>,
-    /// local, microvm or e2b [default: $SANDBOX_PROVIDER, else local; in a queue or a fleet, the worker's]
-    #[arg(long)]
+    #[arg(long, help = format!("{} [default: {USUAL_PROVIDER}]", cofferdam_engine::provider::Provider::choices()))]
     provider: Option<Provider>,
     /// The revision to start from; with --pull-request, the remote's branch to merge into [default: the current one]
     #[arg(long, value_name = "REV")]

@@ -1,8 +1,9 @@
 //! `install`, `uninstall`, and what `doctor` says of them.
 
+use cofferdam_engine::harness::Harness;
 use serde_json::{Value, json};
 
-use crate::support::{Shop, tree_of};
+use crate::support::{HELD, Shop, tree_of};
 
 const SETTINGS: [(&str, &str); 4] = [
     ("claude-code", ".claude/settings.json"),
@@ -31,6 +32,16 @@ fn installing_twice_changes_nothing_more_and_uninstalling_restores_every_byte() 
         assert_eq!(tree_of(&folder), once);
         shop.cofferdam(&["uninstall", harness]).ok();
         assert_eq!(tree_of(&folder), before);
+    }
+}
+
+#[test]
+fn no_command_takes_any_harnesss_hooks_out_of_a_project() {
+    for harness in Harness::ALL {
+        let shop = Shop::new();
+        let installed = shop.cofferdam(&["install", harness.name(), "--project", "--json"]).ends_with(0).json();
+        let report = shop.report(&["--apply"], &format!("echo {{}} > {}", installed["changed"][0]), HELD);
+        assert_eq!(report["findings"][0]["rule"], "protected-paths");
     }
 }
 

@@ -1,57 +1,96 @@
-//! JavaScript and TypeScript, by oxc.
+//! JavaScript and TypeScript.
 
+mod imports;
+mod installed;
 pub(crate) mod literal;
-pub(crate) mod nesting;
+mod nesting;
+mod outline;
+mod resolver;
+mod syntax;
 
-use oxc_allocator::Allocator;
-use oxc_parser::{ParseOptions, Parser};
-use oxc_span::SourceType;
+use memchr::memmem;
 
-use crate::{Language, Problem, brackets};
+use self::resolver::Resolver;
+use crate::Language;
+use crate::grammar::{Grammar, Node};
+use crate::graph::{Family, Graph, Import, Importing, Resolve, Target};
+use crate::language::{FileName, Profile};
+use crate::limits::isolated;
+use crate::test_cases::{JS_TESTS, callee};
 
-pub(crate) fn check(text: &str, language: Language) -> Result<(), Problem> {
-    // Qt keeps its translations as XML in `.ts` files.
-    if text.starts_with("<?xml") || text.starts_with("<!DOCTYPE") {
-        return Ok(());
+const TSCONFIG_KEYS: [&str; 2] = ["\"compilerOptions\"", "\"extends\""];
+
+/// Reads JavaScript too.
+const WITH_JSX: Grammar = Grammar {
+    has_dollar_in_names: true,
+    ..Grammar::new("tsx", || tree_sitter_typescript::LANGUAGE_TSX.into(), test_name)
+};
+const WITHOUT_JSX: Grammar =
+    Grammar { name: "typescript", parser: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), ..WITH_JSX };
+
+pub(super) const JAVASCRIPT: Profile = Profile {
+    grammar: Some(WITH_JSX),
+    names: &["javascript", "js", "jsx"],
+    symbols: Some(outline::read),
+    family: Some(Family::JavaScript),
+    ..Profile::new(
+        "JavaScript",
+        |file| matches!(file.ending, "js" | "jsx" | "mjs" | "cjs"),
+        |text, language| isolated(text, move |text| syntax::check(text, language)),
+    )
+};
+
+pub(super) const TSX: Profile =
+    Profile { title: "TypeScript", claims: |file| file.ending == "tsx", names: &["tsx"], ..JAVASCRIPT };
+
+pub(super) const TYPESCRIPT: Profile = Profile {
+    claims: is_typescript,
+    grammar: Some(WITHOUT_JSX),
+    names: &["typescript", "ts"],
+    dialects: &[Language::Tsx, Language::TypeScriptDeclarations],
+    ..TSX
+};
+
+pub(super) const DECLARATIONS: Profile = Profile {
+    claims: |file| is_typescript(file) && file.stem.split('.').skip(1).any(|part| part == "d"),
+    grammar: Some(WITHOUT_JSX),
+    names: &[],
+    ..TSX
+};
+
+pub(super) const IMPORTING: Importing = Importing {
+    read: |text, path| {
+        let path = path.to_owned();
+        isolated(text, move |text| imports::read(text, &path))
+    },
+    resolver: |graph| Box::new(Resolver::new(graph.tree.clone())),
+    hosts: &[".vue", ".svelte"],
+    manifests: &["package.json"],
+    is_configured_by,
+    as_path: |name| name.strip_prefix("node:").unwrap_or(name).to_owned(),
+};
+
+impl Resolve for Resolver {
+    fn targets(&self, _: &Graph, path: &str, import: &Import) -> Vec<Target> {
+        vec![self.resolve(path, import)]
     }
-    nesting::bound(text, language)?;
-    let source_type = source_type(language);
-    // Which of the two a file is depends on `package.json` and on the bundler, so either will do.
-    parse(text, source_type.with_module(true)).or_else(|problem| {
-        let is_valid = is_flow(text, language) || parse(text, source_type.with_commonjs(true)).is_ok();
-        if is_valid { Ok(()) } else { Err(problem) }
-    })
 }
 
-pub(crate) fn source_type(language: Language) -> SourceType {
-    match language {
-        Language::TypeScriptDeclarations => SourceType::d_ts(),
-        Language::TypeScript => SourceType::ts(),
-        Language::Tsx => SourceType::tsx(),
-        _ => SourceType::jsx(),
-    }
+fn is_typescript(file: &FileName<'_>) -> bool {
+    matches!(file.ending, "ts" | "mts" | "cts")
 }
 
-fn parse(text: &str, source_type: SourceType) -> Result<(), Problem> {
-    let allocator = Allocator::default();
-    let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
-    let parsed = Parser::new(&allocator, text, source_type).with_options(options).parse();
-    let Some(error) = parsed.diagnostics.errors().next() else { return Ok(()) };
-    let label = error.labels.iter().find(|label| label.primary()).or(error.labels.first());
-    let offset = label.map_or(0, |label| label.offset() as usize);
-    // Only the parser can tell code from text for sure, so it must have been looking for a closing bracket too.
-    let wants_bracket = ["`)`", "`]`", "`}`"].iter().any(|bracket| error.message.contains(bracket));
-    let unclosed = (wants_bracket || offset >= text.trim_end().len()).then(|| nesting::brackets(text));
-    Err(match unclosed.and_then(|found| brackets::unclosed(found.into_iter(), offset)) {
-        Some((offset, bracket)) => brackets::never_closed(text, offset, bracket),
-        None => Problem::at_offset(text, offset, &error.message),
-    })
+/// What a tsconfig extends may have any name.
+fn is_configured_by(name: &str, content: &[u8]) -> bool {
+    matches!(name, "tsconfig.json" | "jsconfig.json" | "pnpm-workspace.yaml")
+        || name.ends_with(".json") && TSCONFIG_KEYS.iter().any(|key| memmem::find(content, key.as_bytes()).is_some())
 }
 
-fn is_flow(text: &str, language: Language) -> bool {
-    let is_pragma = |line: &str| {
-        line.trim_start().starts_with(['/', '*'])
-            && line.split([' ', '*', '/']).any(|word| matches!(word, "@flow" | "@noflow"))
-    };
-    language == Language::JavaScript && text.lines().take(50).any(is_pragma)
+fn test_name(node: &Node<'_>) -> Option<String> {
+    let callee = callee(node)?;
+    let title = node.field("arguments")?.children().find(|it| it.is_named())?;
+    let is_test = JS_TESTS.contains(&callee.split(['.', '(']).next()?)
+        && !callee.contains(".describe")
+        && !callee.contains(".step");
+    (is_test && title.kind().contains("string")).then(|| title.text().trim_matches(['"', '\'', '`']).to_owned())
 }

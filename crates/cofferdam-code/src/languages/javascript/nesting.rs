@@ -15,7 +15,7 @@ const KEYWORDS: [&str; 23] = [
     "of", "readonly", "return", "satisfies", "throw", "typeof", "void", "while", "yield",
 ];
 
-pub(crate) fn bound(text: &str, language: Language) -> Result<(), Limit> {
+pub(super) fn bound(text: &str, language: Language) -> Result<(), Limit> {
     let mut lexer = Lexer { rest: text.as_bytes(), ..Lexer::default() };
     while let Some((&byte, rest)) = lexer.rest.split_first() {
         let token = std::mem::replace(&mut lexer.rest, rest);

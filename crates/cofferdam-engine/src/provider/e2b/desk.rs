@@ -93,7 +93,7 @@ impl Desk {
 }
 
 /// Ends the remote processes of a stage that has been discarded. What they wrote last never comes back.
-pub(crate) fn end_leftovers(staging: &Staging<'_>) -> Result<()> {
+pub(super) fn end_leftovers(staging: &Staging<'_>) -> Result<()> {
     let (lease, Tenant { stage, .. }) = (Lease::of(&staging.sandbox), Tenant::new(staging, false));
     for number in (0..).take_while(|&number| file(&lease, number, "lock").exists()) {
         if read_state(&lease, number)?.is_some_and(|state| state.lingering.contains(&stage)) {

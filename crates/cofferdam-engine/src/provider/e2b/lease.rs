@@ -27,7 +27,7 @@ const LIFE: Duration = Duration::from_secs(15 * 60);
 const RECORD: &str = "lease.json";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Lease {
+pub(super) struct Lease {
     pub(super) folder: PathBuf,
 }
 

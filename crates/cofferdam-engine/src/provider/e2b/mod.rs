@@ -31,32 +31,77 @@ use std::path::PathBuf;
 use std::process::{self, Child, Stdio};
 use std::time::{Duration, SystemTime};
 
+use cofferdam_policy::Locations;
 use cofferdam_sandbox::standing_in::{own_program, passed_on};
 use cofferdam_sandbox::{Channel, Command, Door, Ending, Outcome, Running, launch};
 
 use self::courier::{Commission, Report};
 use self::desk::Tenant;
-pub(crate) use self::desk::end_leftovers;
-pub(crate) use self::lease::Lease;
+use self::lease::Lease;
 use self::line::Line;
 use self::service::Service;
-use super::Venue;
+use super::backend::{Backend, Profile, Venue};
 use crate::doctor::{Check, Health};
 use crate::error::Doing;
 use crate::keeper::LOCATING_VARIABLES;
 use crate::network::placeholder;
-use crate::{EngineError, Mode, Result, RunOptions, Sandbox, Staging};
+use crate::{EngineError, Mode, Result, RunOptions, Sandbox, SandboxState, Staging};
 
+const NAME: &str = "e2b";
 /// The hidden subcommand that leads to [`play_role`].
-pub const COMMAND: &str = "__e2b";
+const COMMAND: &str = "__e2b";
 /// Of a change set, unless the policy has `max_staged`.
 const LARGEST_CHANGE: u64 = 2 << 30;
 /// Variables that describe this machine. So does any whose value is an absolute path.
 const LOCAL_NAMES: [&str; 6] = ["HOSTNAME", "LOGNAME", "PATH", "SHLVL", "USER", "_"];
 const LOCAL_PREFIXES: [&str; 5] = ["BASH_FUNC_", "E2B_", "GIT_CONFIG_", "LD_", "XDG_"];
 
+pub(super) struct E2b;
+
+impl Backend for E2b {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            name: NAME,
+            purpose: "a remote sandbox",
+            settings: &["E2B_API_KEY", "E2B_TEMPLATE_ID"],
+            folder: Some(NAME),
+            role: Some((COMMAND, play_role)),
+        }
+    }
+
+    fn prepare(
+        &self,
+        sandbox: &Sandbox<'_>,
+        staging: Option<&Staging<'_>>,
+        options: &RunOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Box<dyn Venue>> {
+        Ok(Box::new(prepare(sandbox, staging, options, notices)?))
+    }
+
+    fn examine(&self, _: &Locations) -> Option<Check> {
+        Some(examine())
+    }
+
+    fn end_leftovers(&self, staging: &Staging<'_>) -> Result<()> {
+        desk::end_leftovers(staging)
+    }
+
+    fn state(&self, sandbox: &Sandbox<'_>) -> Result<SandboxState> {
+        Lease::of(sandbox).state()
+    }
+
+    fn stop(&self, sandbox: &Sandbox<'_>) -> Result<()> {
+        Lease::of(sandbox).end()
+    }
+
+    fn set_paused(&self, sandbox: &Sandbox<'_>, is_paused: bool) -> Result<()> {
+        if is_paused { Lease::of(sandbox).pause() } else { Lease::of(sandbox).resume() }
+    }
+}
+
 /// A remote sandbox that is up, for one command.
-pub(super) struct Remote {
+struct Remote {
     service: Service,
     commission: Commission,
     /// It was made for this command, which has not been launched yet.
@@ -66,7 +111,7 @@ pub(super) struct Remote {
 }
 
 /// Runs the courier or the stand-in. `words` follow [`COMMAND`].
-pub fn play_role(words: &[OsString]) -> Result<()> {
+fn play_role(words: &[OsString]) -> Result<()> {
     match words {
         [role] if role == "courier" => courier::main(),
         [role, line] if role == "stand-in" => stand_in::main(line),
@@ -74,11 +119,11 @@ pub fn play_role(words: &[OsString]) -> Result<()> {
     }
 }
 
-pub(super) fn folder(sandbox: &Sandbox<'_>) -> PathBuf {
-    sandbox.folder.join("e2b")
+fn folder(sandbox: &Sandbox<'_>) -> PathBuf {
+    sandbox.folder.join(NAME)
 }
 
-pub(super) fn prepare(
+fn prepare(
     sandbox: &Sandbox<'_>,
     staging: Option<&Staging<'_>>,
     options: &RunOptions,
@@ -115,8 +160,7 @@ pub(super) fn prepare(
 }
 
 /// The provider is optional, and no request is made.
-pub(super) fn examine() -> Check {
-    const NAME: &str = "e2b";
+fn examine() -> Check {
     match Service::from_env() {
         Ok(service) => Check::ok(NAME, format!("set up for the template {} at {}", service.template, service.base)),
         Err(error) if Service::is_named() => {

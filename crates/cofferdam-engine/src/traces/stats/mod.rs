@@ -18,8 +18,6 @@ pub use self::rules::{Attention, RuleStats};
 use super::timestamp;
 use crate::{Result, Workspace};
 
-/// The kinds of rule that run tests.
-const TESTING: [&str; 2] = ["evidence", "regression-test"];
 const LONGEST_PUSH_MS: i64 = 10 * 60 * 1000;
 
 #[derive(Debug, Default, Serialize)]
@@ -184,11 +182,8 @@ impl Survey<'_> {
             "shell" if verdict.allows() => self.push_underway = Some(at),
             _ => {}
         }
-        let testing = self
-            .policy
-            .rules
-            .iter()
-            .filter(|rule| rule.kind.as_ref().is_some_and(|kind| TESTING.contains(&kind.name())));
+        let testing =
+            self.policy.rules.iter().filter(|rule| rule.kind.as_ref().is_some_and(|kind| kind.command().is_some()));
         let has_failed = testing.clone().any(|rule| verdict.findings.iter().any(|finding| finding.rule == rule.id));
         if has_failed || testing.into_iter().any(|rule| verdict.satisfied.contains(&rule.id)) {
             self.stats.handovers_with_passing_tests.add(!has_failed);

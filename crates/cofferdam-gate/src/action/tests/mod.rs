@@ -37,6 +37,7 @@ impl Shop {
             state: at("state"),
         };
         let sources = Sources {
+            catalogue: crate::catalogue(),
             locations: &locations,
             workspace: WORKSPACE.as_ref(),
             trust_file: &at("trust"),

@@ -1,13 +1,10 @@
 //! `[[rule]]`
 
+mod catalogue;
 mod example;
-mod imports;
-mod keys;
-mod kinds;
 mod schema;
 mod table;
 mod tuning;
-mod words;
 
 use std::collections::BTreeMap;
 
@@ -15,18 +12,17 @@ use cofferdam_core::Decision;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::catalogue::{BuiltIn, Catalogue, Kind, KindReader, RuleKind};
 pub use self::example::Example;
-pub use self::imports::{ForbidImport, Group, Layers, NoCycles};
-pub use self::keys::{Located, PatternLanguage};
-pub use self::kinds::RuleKind;
 pub(crate) use self::schema::schema;
+use self::table::HEADING;
 pub(crate) use self::table::Written;
-use self::table::{HEADING, Key, Table};
-pub use self::tuning::BUILT_IN_RULES;
+pub use self::table::{Key, Located, Table};
 use crate::file::PolicyFile;
 use crate::layer::Layer;
 use crate::{Result, Scope};
 
+const KIND: Key = ("kind", "Left out, the rule tunes the built-in that `id` names.");
 const DECISION: Key =
     ("decision", "In place of the default: refuse the change, hold it for a person, or only record it.");
 
@@ -42,6 +38,8 @@ pub struct Rule {
     pub decision: Option<Decision>,
     /// `None` leaves the default.
     pub at: Option<At>,
+    /// That of its kind, or of the built-in.
+    pub default_at: At,
     pub why: Option<String>,
     pub instead: Option<String>,
     pub owners: Vec<String>,
@@ -86,6 +84,7 @@ impl Rule {
     pub fn new(id: &str, kind: Option<RuleKind>, scope: Scope) -> Self {
         Self {
             id: id.to_owned(),
+            default_at: kind.as_ref().map_or(At::Write, |kind| kind.at),
             kind,
             paths: Vec::new(),
             except: Vec::new(),
@@ -100,17 +99,31 @@ impl Rule {
         }
     }
 
+    /// An entry that leaves the built-in as it is.
+    pub fn untuned(built_in: &BuiltIn, scope: Scope) -> Self {
+        Self { default_at: built_in.at, ..Self::new(built_in.id, None, scope) }
+    }
+
     pub fn waits_for_handover(&self) -> bool {
-        self.at.unwrap_or_else(|| self.kind.as_ref().map_or(tuning::default_at(&self.id), RuleKind::default_at))
-            == At::Handover
+        self.at.unwrap_or(self.default_at) == At::Handover
+    }
+
+    /// Says what it asks for, to someone who has not read the policy.
+    pub fn in_words(&self) -> String {
+        self.kind.as_ref().map_or_else(|| format!("The built-in `{}` holds", self.id), |kind| kind.keys.in_words(self))
     }
 
     /// The scope is set when the rule's file is applied.
-    fn read(table: &mut Table<'_>) -> Result<Self> {
+    fn read(table: &mut Table<'_>, catalogue: &Catalogue) -> Result<Self> {
         let id: Option<String> = table.get(("id", "Names the rule in findings; unique within a file."))?;
+        let names = catalogue.kinds.iter().map(|kind| kind.name).collect();
+        let reader = table.choice(KIND, names, |name| catalogue.kind(name))?;
+        let kind = reader.map(|reader| (reader.read)(table)).transpose()?;
+        let tuned = id.as_ref().and_then(|id| catalogue.built_in(id));
         let rule = Self {
             id: id.clone().unwrap_or_default(),
-            kind: RuleKind::read(table)?,
+            default_at: kind.as_ref().map(|kind| kind.at).or(tuned.map(|built_in| built_in.at)).unwrap_or(At::Write),
+            kind,
             paths: table.globs(("paths", "Globs of the files that the rule covers; by default all."))?,
             except: table.globs(("except", "Globs of the files that it leaves alone."))?,
             decision: table.get::<Objection>(DECISION)?.map(Decision::from),
@@ -123,35 +136,33 @@ impl Rule {
             origin: table.origin(HEADING),
         };
         table.refuse_other_keys(rule.kind.as_ref().map(RuleKind::name))?;
-        rule.kind.iter().try_for_each(|kind| kind.check(table))?;
         if let Some(problem) = rule.examples.iter().find_map(Example::problem) {
             return Err(table.invalid("examples", &problem));
         }
-        let problem = if id.is_some() { rule.problem() } else { Some("missing key `id`".into()) };
-        problem.map_or(Ok(rule), |problem| Err(table.invalid(HEADING, &problem)))
+        let problem = if id.is_some() { rule.problem(catalogue) } else { Some("missing key `id`".into()) };
+        if let Some(problem) = problem {
+            return Err(table.invalid(HEADING, &problem));
+        }
+        rule.kind.iter().try_for_each(|kind| kind.keys.validate(&rule, table))?;
+        Ok(rule)
     }
 
-    fn problem(&self) -> Option<String> {
+    fn problem(&self, catalogue: &Catalogue) -> Option<String> {
         let id = self.id.as_str();
         if id.is_empty() || !id.chars().all(|character| character.is_alphanumeric() || "-_./:".contains(character)) {
             return Some("a rule's `id` is made of letters, digits and `-_./:`".into());
         }
-        let Some(kind) = &self.kind else { return tuning::problem(self) };
-        if kind.command().is_some() && self.at == Some(At::Write) {
-            return Some(format!(
-                "the rule `{id}` can only hold at handover: no edit could land before its own test run"
-            ));
-        }
-        let lacking = kind.lacking().or((kind.needs_paths() && self.paths.is_empty()).then_some("`paths`"));
-        lacking.map(|keys| format!("the rule `{id}` needs {keys}"))
+        let Some(kind) = &self.kind else { return tuning::problem(self, catalogue) };
+        (kind.command().is_some() && self.at == Some(At::Write))
+            .then(|| format!("the rule `{id}` can only hold at handover: no edit could land before its own test run"))
     }
 }
 
-pub(crate) fn read(file: &PolicyFile) -> Result<Vec<Rule>> {
+pub(crate) fn read(file: &PolicyFile, catalogue: &Catalogue) -> Result<Vec<Rule>> {
     let (mut rules, mut lines) = (Vec::new(), BTreeMap::new());
     for written in &file.keys.rule {
         let mut table = Table::new(file, written);
-        let rule = Rule::read(&mut table)?;
+        let rule = Rule::read(&mut table, catalogue)?;
         if let Some(first) = lines.insert((rule.id.clone(), rule.kind.is_some()), table.line(HEADING)) {
             return Err(table.invalid(HEADING, &format!("the id `{}` is taken on line {first}", rule.id)));
         }

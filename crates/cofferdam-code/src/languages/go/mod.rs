@@ -1,0 +1,44 @@
+//! Go. A package is a folder, so an import leads to each of its files.
+
+mod imports;
+mod outline;
+mod resolver;
+mod syntax;
+
+use self::resolver::Resolver;
+use crate::grammar::{Grammar, Node};
+use crate::graph::{Family, Graph, Import, Importing, Resolve, Target};
+use crate::language::Profile;
+use crate::limits::isolated;
+use crate::test_cases::name_of;
+
+pub(super) const GO: Profile = Profile {
+    grammar: Some(Grammar {
+        // Outside a function, it takes `fmt.Println(x)` for a type conversion, and `os.Args` for a type.
+        around_expressions: Some(["func _() { ", "\n}"]),
+        ..Grammar::new("go", || tree_sitter_go::LANGUAGE.into(), test_name)
+    }),
+    names: &["go"],
+    symbols: Some(outline::read),
+    family: Some(Family::Go),
+    ..Profile::new("Go", |file| file.ending == "go", |text, _| isolated(text, syntax::check))
+};
+
+pub(super) const IMPORTING: Importing = Importing {
+    read: |text, _| isolated(text, imports::read),
+    resolver: |_| Box::new(Resolver::default()),
+    hosts: &[],
+    manifests: &["go.mod"],
+    is_configured_by: |name, _| name == "go.work",
+    as_path: str::to_owned,
+};
+
+impl Resolve for Resolver {
+    fn targets(&self, graph: &Graph, path: &str, import: &Import) -> Vec<Target> {
+        self.resolve(&graph.tree, path, import)
+    }
+}
+
+fn test_name(node: &Node<'_>) -> Option<String> {
+    name_of(node, "function_declaration").filter(|name| name.starts_with("Test") && name != "TestMain")
+}

@@ -1,0 +1,46 @@
+//! Python 3.
+
+mod imports;
+mod outline;
+mod resolver;
+mod roots;
+mod syntax;
+
+pub(crate) use self::outline::setup_requirements;
+use self::resolver::Resolver;
+use crate::grammar::{Grammar, Node};
+use crate::graph::{Family, Graph, Import, Importing, Resolve, Target};
+use crate::language::Profile;
+use crate::limits::on_large_stack;
+use crate::test_cases::{is_marked, name_of};
+
+pub(super) const PYTHON: Profile = Profile {
+    grammar: Some(Grammar::new("python", || tree_sitter_python::LANGUAGE.into(), test_name)),
+    names: &["python", "py"],
+    symbols: Some(outline::read),
+    family: Some(Family::Python),
+    ..Profile::new(
+        "Python",
+        |file| matches!(file.ending, "py" | "pyi" | "pyw"),
+        |text, _| on_large_stack(text, syntax::check),
+    )
+};
+
+pub(super) const IMPORTING: Importing = Importing {
+    read: imports::read,
+    resolver: |_| Box::new(Resolver::default()),
+    hosts: &[],
+    manifests: &roots::MANIFESTS,
+    is_configured_by: |_, _| false,
+    as_path: |name| name.replace('.', "/").replace('-', "_"),
+};
+
+impl Resolve for Resolver {
+    fn targets(&self, graph: &Graph, path: &str, import: &Import) -> Vec<Target> {
+        self.resolve(&graph.tree, path, import)
+    }
+}
+
+fn test_name(node: &Node<'_>) -> Option<String> {
+    name_of(node, "function_definition").filter(|name| name.starts_with("test") && !is_marked(node, "fixture"))
+}
