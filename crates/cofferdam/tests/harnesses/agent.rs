@@ -1,4 +1,5 @@
 //! A real harness in a throwaway home, with a model that follows a script.
+#![allow(dead_code, reason = "shared by test targets that each use a part of it")]
 
 use std::ffi::OsString;
 
@@ -55,11 +56,18 @@ pub struct Played {
 
 impl Agent {
     pub fn new(name: &'static str) -> Self {
+        let mut agent = Self { shop: Shop::new(), name, words: Vec::new() };
+        agent.shop.write("../scripted_model.py", include_str!("scripted_model.py"));
+        agent.shop.write("../play.py", include_str!("play.py"));
+        agent.add(name);
+        agent
+    }
+
+    /// Points one more harness at the model, and makes it the one that is played.
+    pub fn add(&mut self, name: &'static str) {
         let folder =
             std::env::var("COFFERDAM_HARNESSES").expect("set COFFERDAM_HARNESSES=$(scripts/install-harnesses)");
-        let mut shop = Shop::new();
-        shop.write("../scripted_model.py", include_str!("scripted_model.py"));
-        shop.write("../play.py", include_str!("play.py"));
+        let shop = &mut self.shop;
         let path = format!("{}/bin:{folder}/bin:/usr/bin:/bin", shop.home.display());
         let (words, variables): (String, &[_]) = match name {
             "claude-code" => (
@@ -88,7 +96,7 @@ impl Agent {
         shop.env.extend(
             QUIET.iter().chain(variables).chain(&usual).map(|&(name, value)| (name.to_owned(), OsString::from(value))),
         );
-        Self { shop, name, words: words.split(' ').chain([PROMPT]).map(str::to_owned).collect() }
+        (self.name, self.words) = (name, words.split(' ').chain([PROMPT]).map(str::to_owned).collect());
     }
 
     pub fn installed(name: &'static str) -> Self {

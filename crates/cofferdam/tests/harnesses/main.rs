@@ -3,6 +3,7 @@
 
 mod agent;
 mod claude_code;
+mod client;
 mod conformance;
 mod every_harness;
 #[path = "../e2e/forge.rs"]

@@ -1,41 +1,16 @@
 //! The services, as those who build their own agent meet them: real clients, and outside test suites.
 
-use std::path::Path;
-use std::process::Command;
-use std::sync::LazyLock;
-
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
+use crate::client::CLIENT;
 use crate::support::*;
 
-const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../clients/typescript");
-
-static TARBALL: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let folder = tempfile::tempdir().unwrap();
-    let name =
-        Done::of(Command::new("npm").args(["pack", "--pack-destination"]).arg(folder.path()).current_dir(CLIENT));
-    std::fs::read(folder.path().join(name.ok().lines().last().unwrap())).unwrap()
-});
-
 impl Shop {
-    /// Runs a script of the client's in a project outside the checkout, which has installed the package.
+    /// Runs one of the client's test scripts.
     fn with_client(&self, script: &str, args: &[&str]) -> Done {
-        self.write("../app/package.json", "{}");
-        self.write("../app/client.tgz", &*TARBALL);
-        self.write("../app/script.mjs", std::fs::read(Path::new(CLIENT).join("test").join(script)).unwrap());
-        let in_app = |program: &str, args: &[&str]| {
-            let path = format!("{}/bin:{}", self.home.display(), std::env::var("PATH").unwrap());
-            Done::of(
-                self.command(program)
-                    .args(args)
-                    .current_dir(self.path("../app"))
-                    .env("PATH", path)
-                    .env("SHOP", &self.repo),
-            )
-        };
-        in_app("npm", &["install", "--offline", "--no-audit", "--no-update-notifier", "./client.tgz"]).ok();
-        in_app("node", &[&["script.mjs"], args].concat())
+        self.install_client(std::fs::read(format!("{CLIENT}/test/{script}")).unwrap());
+        Done::of(self.in_app("node").arg("script.mjs").args(args).env("SHOP", &self.repo))
     }
 }
 

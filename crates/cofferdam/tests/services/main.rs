@@ -11,7 +11,6 @@ mod forge;
 mod git;
 mod go;
 mod https;
-mod manual;
 mod postgres;
 #[path = "../e2e/served.rs"]
 mod served;
