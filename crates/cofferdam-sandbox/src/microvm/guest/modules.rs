@@ -10,8 +10,9 @@ use crate::microvm::programs::run;
 
 pub(super) const TO_BOOT: &str =
     "virtio_mmio virtio_console virtio_blk virtio_net virtiofs overlay crc32c_generic ext4";
+/// The last two complete what a sandbox needs, so that cofferdam itself can be tested on this kernel.
 pub(super) const FOR_DOCKER: &str = "veth br_netfilter nft_compat nft_chain_nat xt_nat xt_tcpudp xt_conntrack \
-                                     xt_addrtype xt_MASQUERADE nf_conntrack_netlink xfrm_user";
+                                     xt_addrtype xt_MASQUERADE nf_conntrack_netlink xfrm_user nft_nat tcp_diag";
 
 /// A kernel package's modules that have not been picked yet. One that is not among them is built in.
 pub(super) struct Modules {
