@@ -6,6 +6,8 @@ use ast_grep_core::matcher::PatternBuilder;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc, TSLanguage};
 use ast_grep_core::{Pattern, PatternError};
 
+use crate::test_cases::TestSyntax;
+
 pub(crate) type Node<'t> = ast_grep_core::Node<'t, StrDoc<Grammar>>;
 
 /// Stands for `$` in a pattern, where a language allows no `$` in a name.
@@ -16,20 +18,15 @@ pub(crate) struct Grammar {
     /// Tells grammars apart.
     pub name: &'static str,
     pub parser: fn() -> TSLanguage,
-    /// The name of the test that a node is, if it is one.
-    pub test_name: fn(&Node<'_>) -> Option<String>,
+    pub tests: &'static TestSyntax,
     pub has_dollar_in_names: bool,
     /// The text before and after an expression, where it can't read one that stands alone.
     pub around_expressions: Option<[&'static str; 2]>,
 }
 
 impl Grammar {
-    pub const fn new(
-        name: &'static str,
-        parser: fn() -> TSLanguage,
-        test_name: fn(&Node<'_>) -> Option<String>,
-    ) -> Self {
-        Self { name, parser, test_name, has_dollar_in_names: false, around_expressions: None }
+    pub const fn new(name: &'static str, parser: fn() -> TSLanguage, tests: &'static TestSyntax) -> Self {
+        Self { name, parser, tests, has_dollar_in_names: false, around_expressions: None }
     }
 }
 

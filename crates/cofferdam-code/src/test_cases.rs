@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ast_grep_core::tree_sitter::LanguageExt;
 
-use crate::grammar::{Grammar, Node};
+use crate::grammar::Node;
 use crate::limits::isolated;
 use crate::{Language, Problem};
 
@@ -15,13 +15,26 @@ const ASSERTING: [&str; 14] = [
     "assert", "check", "ensure", "expect", "fail", "fatal", "must", "panic", "raises", "require.", "should", "snapshot",
     "verify", "warns",
 ];
-#[rustfmt::skip]
-const SKIPPING_CALLS: [&str; 10] = [
-    "pytest.skip", "pytest.xfail", "self.skipTest", "SkipTest", "unittest.SkipTest", "this.skip", "t.skip", "t.Skip",
-    "t.Skipf", "t.SkipNow",
-];
-pub(crate) const JS_TESTS: [&str; 6] = ["it", "test", "specify", "fit", "xit", "xtest"];
-const JS_SUITES: [&str; 6] = ["describe", "suite", "context", "fdescribe", "xdescribe", "xcontext"];
+
+/// How a language writes its tests, in the words of its grammar.
+pub(crate) struct TestSyntax {
+    /// The name of the test that a node is, if it is one.
+    pub name: fn(&Node<'_>) -> Option<String>,
+    /// A node's decorators, attributes or annotations, which may skip or focus the tests in it.
+    pub marks: for<'t> fn(&Node<'t>) -> Vec<Node<'t>>,
+    /// Whether a statement at the top of a file skips all of it.
+    pub skips_the_file: fn(&str) -> bool,
+    /// The kinds of node that call something, each with the field that names it.
+    pub calls: &'static [(&'static str, &'static str)],
+    /// The calls that end a test without failing it.
+    pub skipping_calls: &'static [&'static str],
+    /// The kinds of node that assert without a call.
+    pub assertions: &'static [&'static str],
+    /// The kinds of node that can fail a test, whatever they hold.
+    pub failures: &'static [&'static str],
+    /// The kinds of node that give a function its name.
+    pub functions: &'static [&'static str],
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TestCase {
@@ -41,14 +54,16 @@ impl Language {
         isolated(text, move |text| {
             let tree = grammar.ast_grep(text);
             let root = tree.root();
-            let file = File { grammar, helpers: asserting_helpers(&root), skip: root.children().find_map(module_skip) };
+            let syntax = grammar.tests;
+            let skip = root.children().find(|it| (syntax.skips_the_file)(&it.text())).map(|it| it.range().start);
+            let file = File { syntax, helpers: syntax.asserting_helpers(&root), skip };
             Ok(root.dfs().filter_map(|node| file.test_case(&node)).collect())
         })
     }
 }
 
 struct File {
-    grammar: Grammar,
+    syntax: &'static TestSyntax,
     helpers: HashSet<String>,
     /// Where the whole file is skipped.
     skip: Option<usize>,
@@ -56,18 +71,53 @@ struct File {
 
 impl File {
     fn test_case(&self, node: &Node<'_>) -> Option<TestCase> {
-        let name = (self.grammar.test_name)(node)?;
+        let (syntax, marks) = (self.syntax, self.syntax.marks);
+        let name = (syntax.name)(node)?;
         let around = || std::iter::once(node.clone()).chain(node.ancestors());
         let marked = |is_it: fn(&str) -> bool| around().flat_map(|it| marks(&it)).find(|mark| is_it(&mark.text()));
-        let skipping_call = || node.dfs().find(|it| callee(it).is_some_and(|name| SKIPPING_CALLS.contains(&&*name)));
+        let skipping_call =
+            || node.dfs().find(|it| syntax.callee(it).is_some_and(|name| syntax.skipping_calls.contains(&&*name)));
         Some(TestCase {
             name,
             range: node.range(),
             skip: marked(is_skip).or_else(skipping_call).map(|it| it.range().start).or(self.skip),
             focus: marked(is_focus).map(|it| it.range().start),
             asserts: marks(node).iter().any(|mark| mark.text().contains("should_panic"))
-                || node.dfs().skip(1).any(|it| is_assertion(&it, &self.helpers)),
+                || node.dfs().skip(1).any(|it| syntax.is_assertion(&it, &self.helpers)),
         })
+    }
+}
+
+impl TestSyntax {
+    pub fn callee(&self, node: &Node<'_>) -> Option<String> {
+        let (_, field) = self.calls.iter().find(|(kind, _)| node.kind() == *kind)?;
+        Some(node.field(field)?.text().into_owned())
+    }
+
+    fn is_assertion(&self, node: &Node<'_>, helpers: &HashSet<String>) -> bool {
+        match &*node.kind() {
+            kind if self.assertions.contains(&kind) => !is_trivial(node),
+            kind if self.failures.contains(&kind) => true,
+            _ => self.callee(node).is_some_and(|callee| {
+                let (lower, last) = (callee.to_lowercase(), callee.rsplit(['.', ':']).next().unwrap_or_default());
+                let is_named = ASSERTING.iter().any(|part| lower.contains(part))
+                    || callee.starts_with("t.")
+                    || last.starts_with("unwrap");
+                // In Go and in some JavaScript runners, whatever is handed `t` can fail the test.
+                let gets_handle = node.field("arguments").is_some_and(|it| it.text().starts_with("(t,"));
+                let is_bookkeeping =
+                    matches!(last, "Log" | "Logf" | "Helper" | "Parallel" | "Run" | "TempDir" | "Cleanup");
+                is_named && !is_bookkeeping && !is_trivial(node) || gets_handle || helpers.contains(last)
+            }),
+        }
+    }
+
+    /// The file's own functions that assert something.
+    fn asserting_helpers(&self, root: &Node<'_>) -> HashSet<String> {
+        let none = HashSet::new();
+        let functions = root.dfs().filter(|it| self.functions.contains(&&*it.kind()));
+        let helpers = functions.filter(|it| it.dfs().any(|inner| self.is_assertion(&inner, &none)));
+        helpers.filter_map(|it| Some(it.field("name")?.text().into_owned())).collect()
     }
 }
 
@@ -76,36 +126,9 @@ pub(crate) fn name_of(node: &Node<'_>, kind: &str) -> Option<String> {
     Some(node.field("name").filter(|_| node.kind() == kind)?.text().into_owned())
 }
 
-/// Whether it has a decorator, attribute or annotation whose name ends so.
-pub(crate) fn is_marked(node: &Node<'_>, ending: &str) -> bool {
-    marks(node).iter().any(|mark| head(&mark.text()).ends_with(ending))
-}
-
-/// Decorators, attributes and annotations; and the callee of a JavaScript test or suite.
-fn marks<'t>(node: &Node<'t>) -> Vec<Node<'t>> {
-    match &*node.kind() {
-        "function_definition" | "class_definition" => node.prev_all().filter(|it| it.kind() == "decorator").collect(),
-        "function_item" | "mod_item" => {
-            let above =
-                node.prev_all().take_while(|it| it.kind() == "attribute_item" || it.kind().ends_with("comment"));
-            above.filter(|it| it.kind() == "attribute_item").collect()
-        }
-        "method_declaration" | "class_declaration" => node
-            .children()
-            .filter(|it| it.kind() == "modifiers")
-            .flat_map(|it| it.children().collect::<Vec<_>>())
-            .collect(),
-        "call_expression" => {
-            let is_known = |it: &Node<'_>| {
-                it.text()
-                    .split(['.', '('])
-                    .next()
-                    .is_some_and(|first| JS_TESTS.contains(&first) || JS_SUITES.contains(&first))
-            };
-            node.field("function").filter(is_known).into_iter().collect()
-        }
-        _ => Vec::new(),
-    }
+/// Whether the name of one of `marks` ends so.
+pub(crate) fn is_marked(marks: &[Node<'_>], ending: &str) -> bool {
+    marks.iter().any(|mark| head(&mark.text()).ends_with(ending))
 }
 
 /// A mark's name, without its punctuation and arguments.
@@ -126,40 +149,6 @@ fn is_focus(mark: &str) -> bool {
     head(mark).split('.').any(|word| matches!(word, "only" | "fit" | "fdescribe"))
 }
 
-fn module_skip(statement: Node<'_>) -> Option<usize> {
-    let text = statement.text();
-    let is_marked =
-        text.starts_with("pytestmark") && ["mark.skip", "mark.xfail"].iter().any(|mark| text.contains(mark));
-    (is_marked || text.starts_with("pytest.skip(")).then(|| statement.range().start)
-}
-
-pub(crate) fn callee(node: &Node<'_>) -> Option<String> {
-    let field = match &*node.kind() {
-        "call" | "call_expression" => "function",
-        "macro_invocation" => "macro",
-        "method_invocation" => "name",
-        _ => return None,
-    };
-    Some(node.field(field)?.text().into_owned())
-}
-
-fn is_assertion(node: &Node<'_>, helpers: &HashSet<String>) -> bool {
-    match &*node.kind() {
-        "assert_statement" => !is_trivial(node),
-        "raise_statement" | "throw_statement" | "try_expression" => true,
-        _ => callee(node).is_some_and(|callee| {
-            let (lower, last) = (callee.to_lowercase(), callee.rsplit(['.', ':']).next().unwrap_or_default());
-            let is_named = ASSERTING.iter().any(|part| lower.contains(part))
-                || callee.starts_with("t.")
-                || last.starts_with("unwrap");
-            // In Go, whatever is handed `t` can fail the test.
-            let gets_handle = node.field("arguments").is_some_and(|it| it.text().starts_with("(t,"));
-            let is_bookkeeping = matches!(last, "Log" | "Logf" | "Helper" | "Parallel" | "Run" | "TempDir" | "Cleanup");
-            is_named && !is_bookkeeping && !is_trivial(node) || gets_handle || helpers.contains(last)
-        }),
-    }
-}
-
 /// Such as `assert True` and `expect(1).toBe(1)`: it has constants, and nothing else, to look at.
 fn is_trivial(assertion: &Node<'_>) -> bool {
     let text = assertion.text();
@@ -171,14 +160,4 @@ fn is_trivial(assertion: &Node<'_>) -> bool {
                 && !word.starts_with("expected")
     };
     words.clone().any(is_constant) && words.all(|word| is_constant(word) || is_frame(word))
-}
-
-/// The file's own functions that assert something.
-fn asserting_helpers(root: &Node<'_>) -> HashSet<String> {
-    const NAMED: [&str; 5] =
-        ["function_definition", "function_declaration", "function_item", "method_declaration", "variable_declarator"];
-    let none = HashSet::new();
-    let helpers =
-        root.dfs().filter(|it| NAMED.contains(&&*it.kind()) && it.dfs().any(|inner| is_assertion(&inner, &none)));
-    helpers.filter_map(|it| Some(it.field("name")?.text().into_owned())).collect()
 }

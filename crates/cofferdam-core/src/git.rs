@@ -9,6 +9,9 @@ pub struct GitChanges {
     pub refs: Vec<RefMove>,
     /// The commits that the moves make newly reachable, parents first.
     pub commits: Vec<Commit>,
+    /// The annotated tags that the moves bring. Their messages are judged, and never shown or stored.
+    #[serde(skip)]
+    pub tags: Vec<Tag>,
     pub config: Vec<ConfigChange>,
     /// `exec` lines that are new in a rebase's to-do list.
     pub rebase_commands: Vec<RebaseCommand>,
@@ -36,6 +39,12 @@ pub struct Commit {
     pub body: String,
     /// Against the first parent. A merge lists only the paths that differ from every parent.
     pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tag {
+    pub name: String,
+    pub message: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -55,6 +55,7 @@ pub struct Proposal {
     pub cwd: Option<PathBuf>,
     /// What the user wrote, and never what a tool or the agent did.
     pub prompt: Option<String>,
+    /// The id of a task. Its session is used, unless another is given.
     pub task: Option<String>,
     pub session: Option<String>,
 }

@@ -1,9 +1,9 @@
 //! The rules that wait for the handover, judged on a branch against its merge base with its target.
 
 use cofferdam_core::{Change, Verdict};
-use cofferdam_gate::Judgement;
 use cofferdam_gate::action::Handover;
-use cofferdam_policy::{Policy, Rule, Scope};
+use cofferdam_gate::{Judgement, catalogue};
+use cofferdam_policy::{At, Policy, Rule};
 use cofferdam_stage::Tree;
 use cofferdam_stage::git::{Repository, Revisions};
 
@@ -73,5 +73,5 @@ impl Workspace {
 
 pub(crate) fn waits_for_handover(policy: &Policy, id: &str) -> bool {
     let entry = policy.rules.iter().find(|rule| rule.id == id);
-    entry.map_or_else(|| Rule::new(id, None, Scope::User).waits_for_handover(), Rule::waits_for_handover)
+    entry.map_or_else(|| catalogue().built_in(id).is_some_and(|it| it.at == At::Handover), Rule::waits_for_handover)
 }

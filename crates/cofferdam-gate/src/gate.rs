@@ -161,6 +161,7 @@ impl Session<'_> {
             }
             self.add(secrets::check_message(commit), Some(commit));
         }
+        self.add(git.tags.iter().filter_map(secrets::check_tag), None);
 
         let diff = Diff::new(&outcome.changes, git, self.facts);
         let links = Links::new(&diff);
@@ -186,7 +187,7 @@ impl Session<'_> {
         let changes = outcome.with_working_tree(&self.set.changes);
         let diff = Diff::new(&changes, &self.set.git, self.facts);
         for (built_in, judge) in BUILT_IN {
-            let Judge::Whole(check) = judge else { continue };
+            let Judge::Handover(check) = judge else { continue };
             let untuned = Rule::untuned(built_in, Scope::User);
             let rule = self.gate.tuning(built_in.id).map_or(&untuned, |tuned| tuned.rule);
             if occasion == Occasion::Write && rule.waits_for_handover() && changes.len() > MOST_PREVIEWED {

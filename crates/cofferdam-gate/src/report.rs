@@ -7,7 +7,7 @@ use cofferdam_policy::{Rule, RuleKind, Scope};
 
 use crate::rules::secrets;
 use crate::version::fingerprint;
-use crate::{Occasion, redact};
+use crate::{Occasion, catalogue, redact};
 
 const MAX_PER_RULE: u64 = 50;
 const MAX_MESSAGE: usize = 600;
@@ -51,6 +51,12 @@ impl Report {
 
     /// `policy` is the entry that defines or tunes the finding's rule.
     pub fn add(&mut self, mut finding: Finding, policy: Option<&Rule>, commit: Option<&Commit>) {
+        debug_assert!(
+            policy.is_some_and(|rule| rule.kind.is_some())
+                || catalogue().built_in(&finding.rule).is_none_or(|declared| finding.decision <= declared.decision),
+            "`{}` is stricter than it declares, so an untrusted project could lower it",
+            finding.rule
+        );
         if let Some(rule) = policy {
             if self.occasion == Occasion::Write && rule.waits_for_handover() {
                 return self.require(rule);

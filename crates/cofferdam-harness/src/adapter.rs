@@ -28,6 +28,8 @@ pub(crate) struct Profile {
     /// The path of the administrator's.
     pub managed_file: &'static str,
     pub headless: Headless,
+    /// The file in the user's folder that holds a log-in. It is hidden from every sandbox.
+    pub saved_log_in: Option<&'static str>,
     /// What to do when no key is set.
     pub about_logging_in: &'static str,
 }
@@ -116,9 +118,12 @@ pub(crate) trait Adapter {
         Ok(None)
     }
 
-    /// What the user's own rules say about a command. Needed if commands are [rewritten](Shell::Rewritten).
+    /// What the user's own rules say about a command. A rewritten one would slip past them, so without this none is.
     fn ruling(&self, _question: &Question<'_>) -> Result<Ruling> {
-        Ok(Ruling::NoObjection)
+        Ok(match self.profile().shell {
+            Shell::Rewritten => Ruling::LeaveAlone("cofferdam cannot read its permission rules".into()),
+            Shell::Prefixed | Shell::Kept => Ruling::NoObjection,
+        })
     }
 
     /// Whether the session's own sandbox is the stricter one, so that its commands must stay in it.

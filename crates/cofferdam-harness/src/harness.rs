@@ -12,7 +12,7 @@ use crate::{Harness, ModelService, Result};
 /// How a harness's shell commands become transactions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shell {
-    /// It starts cofferdam in place of its shell.
+    /// It starts cofferdam in place of its shell, as only Claude Code does.
     Prefixed,
     /// The hook rewrites each command into a call of cofferdam.
     Rewritten,
@@ -114,6 +114,12 @@ impl Harness {
     /// What to do when no key is set.
     pub fn about_logging_in(self) -> &'static str {
         self.profile().about_logging_in
+    }
+
+    /// Where its log-in is by default, and where a variable has moved it to.
+    pub fn saved_log_ins(self, home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        let folders = [home.join(self.folder_name())].into_iter().chain(self.adapter().moved_folder());
+        folders.filter_map(move |folder| Some(folder.join(self.profile().saved_log_in?)))
     }
 
     pub fn main_file(self) -> Option<MainFile> {

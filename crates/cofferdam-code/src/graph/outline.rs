@@ -77,7 +77,7 @@ pub(crate) struct Found {
 pub struct Outline {
     pub imports: Vec<Rc<Import>>,
     /// By path within the file, such as `tests::support`.
-    pub(crate) declarations: Vec<(String, Declaration)>,
+    pub(super) declarations: Vec<(String, Declaration)>,
     pub gap: Option<Gap>,
 }
 
@@ -91,7 +91,7 @@ impl Outline {
         })
     }
 
-    pub(crate) fn unknown(problem: Problem) -> Self {
+    pub(super) fn unknown(problem: Problem) -> Self {
         let gap = match problem {
             Problem::Invalid(error) => Gap { reason: format!("not valid on line {}", error.line), is_limit: false },
             Problem::Unchecked(limit) => Gap { reason: limit.to_string(), is_limit: true },
@@ -117,11 +117,11 @@ impl Outline {
     }
 
     /// Writing to memory can't fail, and if it did, [`Outline::load`] would say so.
-    pub(crate) fn derive(path: &str, bytes: &[u8]) -> Vec<u8> {
+    pub(super) fn derive(path: &str, bytes: &[u8]) -> Vec<u8> {
         postcard::to_stdvec(&Self::of(path, bytes)).unwrap_or_default()
     }
 
-    pub(crate) fn load(bytes: &[u8]) -> Result<Self, FactError> {
+    pub(super) fn load(bytes: &[u8]) -> Result<Self, FactError> {
         postcard::from_bytes(bytes).map_err(|cause| FactError::new(format!("cannot read a file's imports: {cause}")))
     }
 }

@@ -8,11 +8,11 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 use crate::grammar::{self, Grammar};
 use crate::language::Profile;
 use crate::limits::{MAX_TIME, isolated};
-use crate::test_cases::{is_marked, name_of};
+use crate::test_cases::{TestSyntax, is_marked, name_of};
 use crate::{Limit, Problem};
 
 const GRAMMAR: Grammar =
-    Grammar { has_dollar_in_names: true, ..Grammar::new("java", || tree_sitter_java::LANGUAGE.into(), test_name) };
+    Grammar { has_dollar_in_names: true, ..Grammar::new("java", || tree_sitter_java::LANGUAGE.into(), &TESTS) };
 
 pub(super) const JAVA: Profile = Profile {
     grammar: Some(GRAMMAR),
@@ -20,8 +20,26 @@ pub(super) const JAVA: Profile = Profile {
     ..Profile::new("Java", |file| file.ending == "java", |text, _| isolated(text, check))
 };
 
+const TESTS: TestSyntax = TestSyntax {
+    name: test_name,
+    marks,
+    skips_the_file: |_| false,
+    calls: &[("method_invocation", "name")],
+    skipping_calls: &[],
+    assertions: &["assert_statement"],
+    failures: &["throw_statement"],
+    functions: &["method_declaration", "variable_declarator"],
+};
+
 fn test_name(node: &grammar::Node<'_>) -> Option<String> {
-    name_of(node, "method_declaration").filter(|_| is_marked(node, "Test"))
+    name_of(node, "method_declaration").filter(|_| is_marked(&marks(node), "Test"))
+}
+
+fn marks<'t>(node: &grammar::Node<'t>) -> Vec<grammar::Node<'t>> {
+    if !matches!(&*node.kind(), "method_declaration" | "class_declaration") {
+        return Vec::new();
+    }
+    node.children().filter(|it| it.kind() == "modifiers").flat_map(|it| it.children().collect::<Vec<_>>()).collect()
 }
 
 fn check(text: &str) -> Result<(), Problem> {

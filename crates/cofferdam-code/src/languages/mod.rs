@@ -1,4 +1,4 @@
-//! The list of languages. All that sets one apart is in its module, in a [`Profile`] and perhaps an [`Importing`].
+//! The list of languages. How one is read is in its module, in a [`Profile`] and perhaps an [`Importing`].
 
 mod go;
 mod java;
@@ -12,82 +12,36 @@ mod yaml;
 use crate::graph::Importing;
 use crate::language::Profile;
 
-/// A grammar that files are checked against.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Language {
-    Go,
-    Java,
-    /// With JSX, as a script or a module.
-    JavaScript,
-    Json,
-    /// With comments and trailing commas.
-    Jsonc,
-    Json5,
-    Python,
-    Rust,
-    Toml,
-    Tsx,
-    TypeScript,
-    TypeScriptDeclarations,
-    Yaml,
-}
-
-impl Language {
-    /// A file is in the first that claims it.
-    pub(crate) const ALL: [Self; 13] = [
-        Self::Go,
-        Self::Java,
-        Self::JavaScript,
-        Self::Python,
-        Self::Rust,
-        Self::Tsx,
-        Self::TypeScriptDeclarations,
-        Self::TypeScript,
-        Self::Jsonc,
-        Self::Json,
-        Self::Json5,
-        Self::Toml,
-        Self::Yaml,
-    ];
-
-    pub(crate) fn profile(self) -> &'static Profile {
-        match self {
-            Self::Go => &go::GO,
-            Self::Java => &java::JAVA,
-            Self::JavaScript => &javascript::JAVASCRIPT,
-            Self::Json => &json::JSON,
-            Self::Jsonc => &json::JSONC,
-            Self::Json5 => &json::JSON5,
-            Self::Python => &python::PYTHON,
-            Self::Rust => &rust::RUST,
-            Self::Toml => &toml::TOML,
-            Self::Tsx => &javascript::TSX,
-            Self::TypeScript => &javascript::TYPESCRIPT,
-            Self::TypeScriptDeclarations => &javascript::DECLARATIONS,
-            Self::Yaml => &yaml::YAML,
-        }
+cofferdam_core::registry! {
+    /// A grammar that files are checked against. A file is in the first that claims it.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub enum Language: fn profile() -> Profile {
+        Go => go::GO,
+        Java => java::JAVA,
+        /// With JSX, as a script or a module.
+        JavaScript => javascript::JAVASCRIPT,
+        Python => python::PYTHON,
+        Rust => rust::RUST,
+        Tsx => javascript::TSX,
+        TypeScriptDeclarations => javascript::DECLARATIONS,
+        TypeScript => javascript::TYPESCRIPT,
+        /// With comments and trailing commas.
+        Jsonc => json::JSONC,
+        Json => json::JSON,
+        Json5 => json::JSON5,
+        Toml => toml::TOML,
+        Yaml => yaml::YAML,
     }
 }
 
-/// The languages that import in one way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Family {
-    Go,
-    /// With TypeScript, and the scripts in Vue and Svelte components.
-    JavaScript,
-    Python,
-    Rust,
-}
-
-impl Family {
-    pub const ALL: [Self; 4] = [Self::Go, Self::JavaScript, Self::Python, Self::Rust];
-
-    pub(crate) fn importing(self) -> &'static Importing {
-        match self {
-            Self::Go => &go::IMPORTING,
-            Self::JavaScript => &javascript::IMPORTING,
-            Self::Python => &python::IMPORTING,
-            Self::Rust => &rust::IMPORTING,
-        }
+cofferdam_core::registry! {
+    /// The languages that import in one way.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Family: fn importing() -> Importing {
+        Go => go::IMPORTING,
+        /// With TypeScript, and the scripts in Vue and Svelte components.
+        JavaScript => javascript::IMPORTING,
+        Python => python::IMPORTING,
+        Rust => rust::IMPORTING,
     }
 }

@@ -6,6 +6,7 @@ use cofferdam_ledger::Context;
 use super::Hearing;
 use crate::Result;
 use crate::review::{Sight, remark};
+use crate::task::sandbox_name;
 
 impl Hearing<'_> {
     pub(super) fn put_on_record(
@@ -26,8 +27,9 @@ impl Hearing<'_> {
 
     pub(super) fn context(&self, command: Option<&str>) -> Context {
         let known = self.workspace.context(self.sandbox.get().map(String::as_str), command);
+        let of_task = self.proposal.task.as_deref().map(sandbox_name);
         Context {
-            session: self.proposal.session.as_deref().map(remark).or(known.session),
+            session: self.proposal.session.clone().or(of_task).as_deref().map(remark).or(known.session),
             prompt: self.proposal.prompt.as_deref().map(remark).or(known.prompt),
             ..known
         }

@@ -17,23 +17,13 @@ pub(crate) use self::backend::Venue;
 pub use self::queries::role;
 pub(crate) use self::queries::{backends, examine, inherit, settle, state_elsewhere};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Provider {
-    #[default]
-    Local,
-    MicroVm,
-    E2b,
-}
-
-impl Provider {
-    /// Of two that a sandbox has used, the earlier one runs its evidence and amendments.
-    const ALL: [Self; 3] = [Self::Local, Self::MicroVm, Self::E2b];
-
-    pub(crate) fn backend(self) -> &'static dyn Backend {
-        match self {
-            Self::Local => &local::Local,
-            Self::MicroVm => &microvm::MicroVm,
-            Self::E2b => &e2b::E2b,
-        }
+cofferdam_core::registry! {
+    /// Of two that a sandbox has used, the one that is listed first runs its evidence and amendments.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub enum Provider: fn backend() -> dyn Backend {
+        #[default]
+        Local => local::Local,
+        MicroVm => microvm::MicroVm,
+        E2b => e2b::E2b,
     }
 }

@@ -8,9 +8,10 @@ use cofferdam_core::{one_of, printable};
 use cofferdam_policy::Locations;
 
 use super::Provider;
-use super::backend::{Backend, Role};
+use super::backend::{Backend, Role, Venue};
 use crate::doctor::Check;
-use crate::{EngineError, Result, Sandbox, SandboxState};
+use crate::error::Doing;
+use crate::{EngineError, Result, RunOptions, Sandbox, SandboxState, Staging};
 
 impl Provider {
     pub fn name(self) -> &'static str {
@@ -30,6 +31,21 @@ impl Provider {
     /// Every name, with what it is for.
     pub fn uses() -> String {
         Self::ALL.map(|provider| format!("{} for {}", provider.name(), provider.backend().profile().purpose)).join(", ")
+    }
+
+    /// The sandbox has the provider's folder before any command runs there.
+    pub(crate) fn prepare(
+        self,
+        sandbox: &Sandbox<'_>,
+        staging: Option<&Staging<'_>>,
+        options: &RunOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Box<dyn Venue>> {
+        let venue = self.backend().prepare(sandbox, staging, options, notices)?;
+        if let Some(name) = self.backend().profile().folder {
+            fs::create_dir_all(sandbox.folder.join(name)).doing("make the provider's folder")?;
+        }
+        Ok(venue)
     }
 
     /// For what a sandbox staged earlier: code that was kept off the host's kernel then must not run on it now.

@@ -46,7 +46,7 @@ impl Sandbox<'_> {
             fs::create_dir_all(&self.folder).doing("make the sandbox's folder")?;
         }
         let mut notices = Vec::new();
-        let mut venue = options.provider.unwrap_or_default().backend().prepare(self, staging, options, &mut notices)?;
+        let mut venue = options.provider.unwrap_or_default().prepare(self, staging, options, &mut notices)?;
         let dial = Folder::open(&self.folder).doing("open the sandbox's folder")?;
         let bed = self.bed()?;
         let targets = self.targets(&bed);

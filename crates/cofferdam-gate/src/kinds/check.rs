@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::places::is_gits_own;
 use crate::subject::Subject;
 
+pub(crate) type Importers<'a> = Box<dyn Fn(&str) -> bool + 'a>;
+
 /// A kind's keys are read whenever a policy is, and compiled only for a judgement.
 pub(crate) trait Compile: Kind {
     fn compile(&self) -> Result<impl Check>;
@@ -30,13 +32,9 @@ pub(crate) trait Check {
         Ok(Vec::new())
     }
 
-    fn is_about_imports(&self) -> bool {
-        false
-    }
-
-    /// For a rule about imports: whether it has to know those of this file.
-    fn reads_imports_of(&self, _rule: &PolicyRule<'_>, _path: &str) -> bool {
-        false
+    /// For a rule about imports: tells the files whose imports it has to know.
+    fn importers<'a>(&'a self, _rule: &'a PolicyRule<'_>) -> Option<Importers<'a>> {
+        None
     }
 
     /// Whether a file of this name can break the rule at all.
@@ -117,8 +115,7 @@ impl<'p> PolicyRule<'p> {
 
     /// The imports that this rule could not judge. These are no violations, so they keep their own decision and words.
     pub fn blind_spots<'d>(&self, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {
-        let Some(check) = self.check.as_ref().filter(|check| check.is_about_imports()) else { return Ok(Vec::new()) };
-        let covers = |path: &str| check.reads_imports_of(self, path);
+        let Some(covers) = self.check.as_ref().and_then(|check| check.importers(self)) else { return Ok(Vec::new()) };
         diff.imports()?.map_or(Ok(Vec::new()), |imports| imports.unknowns(self, &covers, diff))
     }
 }

@@ -6,7 +6,7 @@ use cofferdam_code::graph::{Edge, Family};
 use cofferdam_core::{Decision, EdgeKind, Finding, RepoPath};
 use cofferdam_policy::{Kind, PolicyError, Rule, Table};
 
-use super::{Check, Compile, PolicyRule, edges};
+use super::{Check, Compile, Importers, PolicyRule, edges};
 use crate::Globs;
 use crate::diff::Diff;
 use crate::error::Result;
@@ -110,11 +110,7 @@ impl Check for Forbidden<'_> {
         vec![self.keys.to.clone()]
     }
 
-    fn is_about_imports(&self) -> bool {
-        true
-    }
-
-    fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {
-        rule.covers(&path.into())
+    fn importers<'a>(&'a self, rule: &'a PolicyRule<'_>) -> Option<Importers<'a>> {
+        Some(Box::new(move |path| rule.covers(&path.into())))
     }
 }

@@ -4,7 +4,7 @@ use cofferdam_code::graph::Edge;
 use cofferdam_core::{Decision, EdgeKind, Finding};
 use cofferdam_policy::{Kind, PolicyError, Rule, Table};
 
-use super::{Check, Compile, PolicyRule, edges};
+use super::{Check, Compile, Importers, PolicyRule, edges};
 use crate::Globs;
 use crate::diff::Diff;
 use crate::error::Result;
@@ -87,7 +87,7 @@ impl Layered<'_> {
 
 impl Boundary for (&Layered<'_>, &PolicyRule<'_>) {
     fn holds_back(&self, path: &str) -> bool {
-        self.0.reads_imports_of(self.1, path)
+        self.1.covers(&path.into()) && self.0.layer_of(path).is_some()
     }
 
     fn shields(&self, path: &str) -> bool {
@@ -111,11 +111,7 @@ impl Check for Layered<'_> {
         self.keys.layers.iter().map(|layer| vec![layer.clone()]).collect()
     }
 
-    fn is_about_imports(&self) -> bool {
-        true
-    }
-
-    fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {
-        rule.covers(&path.into()) && self.layer_of(path).is_some()
+    fn importers<'a>(&'a self, rule: &'a PolicyRule<'_>) -> Option<Importers<'a>> {
+        Some(Box::new(move |path| (self, rule).holds_back(path)))
     }
 }

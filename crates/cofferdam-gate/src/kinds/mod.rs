@@ -21,7 +21,7 @@ pub(crate) mod standing;
 use cofferdam_policy::{KindReader, RuleKind};
 
 pub(crate) use self::check::PolicyRule;
-use self::check::{Check, Compile};
+use self::check::{Check, Compile, Importers};
 use self::code::unreadable;
 pub(crate) use self::code::{language_of, outline};
 pub use self::dependency::ecosystem_of;

@@ -15,7 +15,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Check, Compile, PolicyRule, edges};
+use super::{Check, Compile, Importers, PolicyRule, edges};
 use crate::diff::{Diff, get_or_try};
 use crate::error::Result;
 use crate::imports::Imports;
@@ -64,12 +64,8 @@ impl Check for &NoCycles {
         Search { keys: self, rule, imports, diff, members: OnceCell::new() }.findings()
     }
 
-    fn is_about_imports(&self) -> bool {
-        true
-    }
-
-    fn reads_imports_of(&self, rule: &PolicyRule<'_>, path: &str) -> bool {
-        rule.covers(&path.into())
+    fn importers<'a>(&'a self, rule: &'a PolicyRule<'_>) -> Option<Importers<'a>> {
+        Some(Box::new(move |path| rule.covers(&path.into())))
     }
 }
 

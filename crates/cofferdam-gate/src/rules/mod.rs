@@ -24,14 +24,14 @@ use crate::subject::Subject;
 
 /// The built-ins that a policy can tune. One that names a cause comes before `syntax`, the symptom.
 pub(crate) const BUILT_IN: &[(BuiltIn, Judge)] = &[
-    on_write(conflict_markers::ID, Block, Judge::File(conflict_markers::check)),
-    on_write(truncation::ID, Block, Judge::File(truncation::check)),
-    on_write(syntax::ID, Block, Judge::File(syntax::check)),
-    on_write(secrets::ID, Block, Judge::EveryVersion(secrets::check)),
-    on_write(license_header::ID, Block, Judge::File(license_header::check)),
-    on_write(scope::ID, Block, Judge::Gate),
-    on_write(protected_paths::ID, Escalate, Judge::Gate),
-    (BuiltIn { id: test_integrity::ID, decision: Escalate, at: At::Handover }, Judge::Whole(test_integrity::check)),
+    built_in(conflict_markers::ID, Block, Judge::File(conflict_markers::check)),
+    built_in(truncation::ID, Block, Judge::File(truncation::check)),
+    built_in(syntax::ID, Block, Judge::File(syntax::check)),
+    built_in(secrets::ID, Block, Judge::EveryVersion(secrets::check)),
+    built_in(license_header::ID, Block, Judge::File(license_header::check)),
+    built_in(scope::ID, Block, Judge::Gate),
+    built_in(protected_paths::ID, Escalate, Judge::Gate),
+    built_in(test_integrity::ID, Escalate, Judge::Handover(test_integrity::check)),
 ];
 
 type CheckFile = fn(&Subject<'_>) -> Result<Vec<Finding>>;
@@ -45,12 +45,14 @@ pub(crate) enum Judge {
     File(CheckFile),
     /// The same, and as each commit has it, for what no later commit can repair.
     EveryVersion(CheckFile),
-    /// The change as a whole, once.
-    Whole(for<'d> fn(&'d Diff<'d>, Applies<'_>) -> Result<Vec<Finding>>),
+    /// The change as a whole, once. It has to hold only when the work leaves the agent.
+    Handover(for<'d> fn(&'d Diff<'d>, Applies<'_>) -> Result<Vec<Finding>>),
     /// The gate calls it by name, since it needs what only the gate has, such as `--scope`.
     Gate,
 }
 
-const fn on_write(id: &'static str, decision: Decision, judge: Judge) -> (BuiltIn, Judge) {
-    (BuiltIn { id, decision, at: At::Write }, judge)
+/// `decision` is the strictest that it gives: a project needs trust to ask for a milder one.
+const fn built_in(id: &'static str, decision: Decision, judge: Judge) -> (BuiltIn, Judge) {
+    let at = if matches!(judge, Judge::Handover(_)) { At::Handover } else { At::Write };
+    (BuiltIn { id, decision, at }, judge)
 }

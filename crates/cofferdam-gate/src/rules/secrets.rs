@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use cofferdam_core::{Commit, Decision, Finding};
+use cofferdam_core::{Commit, Decision, Finding, Tag};
 
 use crate::credentials::{self, Confidence, Credential};
 use crate::error::Result;
@@ -46,9 +46,20 @@ pub(crate) fn check(subject: &Subject<'_>) -> Result<Vec<Finding>> {
 }
 
 pub(crate) fn check_message(commit: &Commit) -> Option<Finding> {
-    let mut all = [&commit.subject, &commit.body].into_iter().flat_map(|text| credentials::find(text.as_bytes()));
-    let found = all.find(|found| found.confidence == Confidence::Certain)?;
-    Some(Finding::new(ID, Decision::Block, format!("{} is in a commit's message", found.kind), "Reword the message"))
+    let kind = certain_in(&commit.subject).or_else(|| certain_in(&commit.body))?;
+    Some(Finding::new(ID, Decision::Block, format!("{kind} is in a commit's message"), "Reword the message"))
+}
+
+pub(crate) fn check_tag(tag: &Tag) -> Option<Finding> {
+    let message = format!("{} is in the message of the tag {}", certain_in(&tag.message)?, tag.name);
+    Some(Finding::new(ID, Decision::Block, message, "Make the tag again without it, with `git tag --force`"))
+}
+
+/// The kind of the first credential that leaves no doubt.
+fn certain_in(message: &str) -> Option<String> {
+    let found =
+        credentials::find(message.as_bytes()).into_iter().find(|found| found.confidence == Confidence::Certain)?;
+    Some(found.kind.to_string())
 }
 
 fn too_large(subject: &Subject<'_>) -> Result<Vec<Finding>> {

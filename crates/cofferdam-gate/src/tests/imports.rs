@@ -12,7 +12,7 @@ fn owned(globs: &[&str]) -> Vec<String> {
 
 fn forbid(paths: &[&str], to: &[&str], packages: &[&str]) -> Rule {
     let keys = ForbidImport { to: owned(to), packages: owned(packages), edges: EdgeKind::ALL.into() };
-    Rule { paths: owned(paths), ..Rule::new("mine", Some(RuleKind::new(keys)), Scope::Project) }
+    Rule { paths: owned(paths), ..Rule::new("mine", RuleKind::new(keys), Scope::Project) }
 }
 
 fn boundary() -> Rule {
@@ -20,7 +20,7 @@ fn boundary() -> Rule {
 }
 
 fn no_cycles(group: Group) -> Rule {
-    Rule::new("mine", Some(RuleKind::new(NoCycles { group, edges: vec![EdgeKind::Runtime] })), Scope::Project)
+    Rule::new("mine", RuleKind::new(NoCycles { group, edges: vec![EdgeKind::Runtime] }), Scope::Project)
 }
 
 fn world(rule: Rule, tree: &[(&str, &str)], edits: &[Edit<'_>]) -> World {
@@ -122,7 +122,7 @@ fn a_file_added_to_a_go_package_is_no_new_import() {
 fn the_most_specific_layer_holds_a_file() {
     let keys =
         Layers { layers: owned(&["app/**", "app/mid/**", "app/db/**"]), strict: true, edges: EdgeKind::ALL.into() };
-    let rule = Rule::new("mine", Some(RuleKind::new(keys)), Scope::Project);
+    let rule = Rule::new("mine", RuleKind::new(keys), Scope::Project);
     let tree = [("app/main.py", ""), ("app/mid/m.py", ""), ("app/db/d.py", "")];
     let adding = |path, text| messages(&world(rule.clone(), &tree, &[(path, NONE, text)]));
     assert_eq!(adding("app/a.py", "import app.mid.m, app.main"), [""; 0]);

@@ -12,7 +12,7 @@ use crate::kinds::public_api::PublicApi;
 fn said(kind: Option<RuleKind>, files: &[(&str, &str)], edits: &[Edit<'_>]) -> String {
     let mut world = World::with(edits);
     world.files.extend(files.iter().map(|&(path, text)| (path.into(), text.into())));
-    world.policy.rules.extend(kind.map(|kind| Rule::new("mine", Some(kind), Scope::User)));
+    world.policy.rules.extend(kind.map(|kind| Rule::new("mine", kind, Scope::User)));
     world.findings_at(Occasion::Handover).iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; ")
 }
 

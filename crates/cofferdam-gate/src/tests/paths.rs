@@ -1,5 +1,5 @@
 use cofferdam_core::{Conflict, Decision};
-use cofferdam_policy::{At, Enforcement, Rule, RuleKind, Scope};
+use cofferdam_policy::{At, BuiltIn, Enforcement, Rule, RuleKind, Scope};
 
 use super::*;
 use crate::Globs;
@@ -7,9 +7,14 @@ use crate::kinds::standing;
 
 const HELD: &str = "escalate protected-paths";
 
-fn rule(id: &str, kind: Option<RuleKind>, paths: &[&str], except: &[&str]) -> Rule {
+fn rule(id: &'static str, kind: Option<RuleKind>, paths: &[&str], except: &[&str]) -> Rule {
     let texts = |globs: &[&str]| globs.iter().map(ToString::to_string).collect();
-    Rule { paths: texts(paths), except: texts(except), ..Rule::new(id, kind, Scope::User) }
+    let tuning = || Rule::untuned(&BuiltIn { id, decision: Decision::Block, at: At::Write }, Scope::User);
+    Rule {
+        paths: texts(paths),
+        except: texts(except),
+        ..kind.map_or_else(tuning, |kind| Rule::new(id, kind, Scope::User))
+    }
 }
 
 #[test]

@@ -22,6 +22,7 @@ pub(super) struct Question {
     cwd: Option<String>,
     /// What the user wrote, and never what a tool or the agent did.
     prompt: Option<String>,
+    /// The id of a task. With no `session`, the verdict is among that task's events.
     task: Option<String>,
     session: Option<String>,
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
-use cofferdam_core::{Entry, RepoPath};
+use cofferdam_core::{Entry, RepoPath, Tag};
 use gix::ObjectId;
 use gix::objs::tree::EntryKind;
-use gix::objs::{CommitRef, Exists, Find, Kind, TagRefIter};
+use gix::objs::{CommitRef, Exists, Find, Kind, TagRef, TagRefIter};
 use gix::odb::pack::cache::lru::StaticLinkedList;
 
 use super::GitError;
@@ -101,6 +101,19 @@ impl Objects {
                 (kind, _) => return Ok((kind == Kind::Commit).then_some(id)),
             }
         }
+    }
+
+    /// The annotated tags on the way from `id` to what it names, up to the first that `is_old`.
+    pub fn tags(&self, mut id: ObjectId, is_old: impl Fn(ObjectId) -> bool) -> Result<Vec<Tag>> {
+        let mut tags = Vec::new();
+        while !is_old(id)
+            && let Some((Kind::Tag, content)) = self.find(id)?
+        {
+            let tag = TagRef::from_bytes(&content, self.hash).map_err(|_| malformed(id))?;
+            tags.push(Tag { name: tag.name.to_string(), message: tag.message.to_string() });
+            id = tag.target();
+        }
+        Ok(tags)
     }
 
     pub fn commit(&self, id: ObjectId) -> Result<CommitInfo> {

@@ -67,6 +67,12 @@ impl Past {
         self.inherited.outer.as_ref().map_or(Ok(false), |outer| outer.is_old(commit))
     }
 
+    /// Whether the host has this tag already, or the relay has seen it on a remote.
+    pub fn is_old_tag(&self, id: ObjectId) -> bool {
+        let outer = self.inherited.outer.as_ref();
+        self.objects.is_on_host(id) || self.fetched().contains(&id) || outer.is_some_and(|outer| outer.is_old_tag(id))
+    }
+
     /// The commit `id`, if it is old or is being judged.
     pub fn vouched_for(&self, id: ObjectId) -> Result<Option<CommitInfo>> {
         let Ok(commit) = self.objects.commit(id) else { return Ok(None) };

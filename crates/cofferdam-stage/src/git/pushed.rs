@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cofferdam_core::{Commit, RefMove, RepoPath};
+use cofferdam_core::{Commit, RefMove, RepoPath, Tag};
 use gix::ObjectId;
 
 use super::GitError;
@@ -15,6 +15,7 @@ use crate::{Result, Store};
 pub struct Pushed {
     /// Those that the remote lacks, parents first.
     pub commits: Vec<Commit>,
+    pub tags: Vec<Tag>,
     /// The refs that would be deleted, or moved off their history. A tag is not meant to move at all.
     pub forced: Vec<RefMove>,
 }
@@ -44,6 +45,10 @@ impl Pushed {
             }
         }
         let commits = new.found.iter().map(|commit| describe(commit, &objects, &RepoPath::root()));
-        Ok(Self { commits: commits.collect::<Result<_>>()?, forced })
+        let mut tags = Vec::new();
+        for after in moves.iter().filter_map(|moved| moved.after.as_ref()) {
+            tags.extend(objects.tags(id(after)?, |tag| ids_in(remote_tips).any(|tip| tip == tag))?);
+        }
+        Ok(Self { commits: commits.collect::<Result<_>>()?, tags, forced })
     }
 }

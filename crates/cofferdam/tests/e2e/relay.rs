@@ -1,6 +1,6 @@
 //! What the git relay lets through. The remote is a folder that the sandbox can't see.
 
-use crate::support::{BREAK_CART, HELD, Shop, fake_token};
+use crate::support::{BLOCKED, BREAK_CART, HELD, Shop, fake_token};
 
 fn shop_with_remote(settings: &str) -> Shop {
     let shop = Shop::new();
@@ -155,4 +155,30 @@ fn a_push_and_a_pull_request_each_count_as_one_handover() {
     let stats = shop.cofferdam(&["stats", "--json"]).json();
     let figures = ["handovers_with_passing_tests", "blocks_resolved_alone"].map(|name| &stats[name]);
     assert_eq!(figures.map(|it| format!("{}/{}", it["part"], it["whole"])), ["2/4", "2/2"]);
+}
+
+#[test]
+fn a_secret_in_a_tags_message_neither_lands_nor_leaves_unless_the_remote_has_it() {
+    let (shop, token) = (shop_with_remote(""), fake_token());
+    shop.write("../message", format!("Release\n\nWith {token}\n"));
+    let refused = shop.transact("git tag -F ~/message v1").ends_with(BLOCKED).says("the message of the tag v1");
+    let behind_another = "git tag -F ~/message v1; git tag -m fine v2 v1; git tag -d v1; git push origin v2";
+    let unpushed = shop.stage(behind_another).ends_with(1).says("the message of the tag v1");
+    assert!(![refused.stderr, unpushed.stderr, shop.cofferdam(&["log", "--json"]).ok()].concat().contains(&token));
+    assert_eq!((on_remote(&shop).as_str(), shop.host("git tag").as_str()), ("main start\n", ""));
+
+    shop.host("git -C ~/hidden/shop.git tag -F ~/message theirs main");
+    shop.transact("git fetch -q --tags").ok();
+    assert_eq!(shop.host("git tag"), "theirs\n");
+}
+
+#[test]
+fn a_test_that_is_skipped_on_a_branch_holds_its_push() {
+    let shop = shop_with_remote("");
+    shop.write("test_cart.py", "def test_total():\n    assert total([1]) == 1\n");
+    shop.host("git add -A; git commit -qm test; git push -q");
+    shop.transact("git switch -qc work; sed -i '1i @pytest.mark.skip' test_cart.py; git commit -qam green").ok();
+    shop.cofferdam(&["explain", "git push origin work"]).ends_with(3).says("test-integrity");
+    shop.stage("git push origin work").ends_with(1).says("test-integrity");
+    assert_eq!(on_remote(&shop), "main test\n");
 }

@@ -310,3 +310,15 @@ fn the_api_queues_a_task_and_streams_its_events_from_any_point() {
         assert_eq!(status("POST /v1/tasks", unfit), 422);
     }
 }
+
+#[test]
+fn an_action_that_names_a_task_is_among_its_events() {
+    let shop = Shop::new();
+    let task = shop.fix(FIX, &["--detach"]).json();
+    shop.write(
+        "../action",
+        serde_json::json!({ "kind": "shell", "command": "git push -f", "task": task["id"] }).to_string(),
+    );
+    shop.shell("cofferdam decide < ../action").says("force-push");
+    shop.cofferdam(&["task", "show", text(&task["id"])]).says("git push -f");
+}

@@ -35,10 +35,12 @@ fn the_other_commands() {
 #[test]
 fn claude_code_beside_and_wrapped() {
     let mut reader = Reader::new();
-    let played = reader.types(&only("sh", WRAPPED), &[]);
-    assert!(
-        played.heard("No tax is added") && reader.shop().read("../.claude/settings.json").contains("hook claude-code")
-    );
+    let model = reader.turn_of("claude-code");
+    reader.shop().write("../.claude/settings.json", r#"{"permissions": {"allow": ["Write"]}}"#);
+    reader.types(&only("sh", WRAPPED), &model);
+    assert!(reader.shop().read("../.claude/settings.json").contains("hook claude-code"));
+    assert!(!reader.shop().exists("src/tax.py"));
+    reader.shop().cofferdam(&["diff"]).says("+RATE = 0.2");
 }
 
 #[test]
@@ -63,10 +65,11 @@ fn the_e2b_routes() {
 
 #[test]
 fn the_e2b_provider() {
+    const LIST: &str = r#"curl -H "X-API-KEY: $TOKEN" localhost:7717/v2/sandboxes; cofferdam sandbox stop"#;
     const SERVICE: &str = "mkdir -p ~/service/empty; pushd ~/service/empty; HOME=~/service cofferdam serve --e2b; popd
         export E2B_API_BASE_URL=http://127.0.0.1:7717";
     let mut reader = Reader::new();
-    reader.types(&format!("{SERVICE}\n{}cofferdam sandbox stop", only("sh", E2B).replace('…', "$TOKEN")), &[]);
+    reader.types(&format!("{SERVICE}\n{}{LIST}", only("sh", E2B).replace('…', "$TOKEN")), &[]).done.says("running");
     assert!(reader.shop().exists("package-lock.json") && reader.shop().exists("node_modules/prices"));
 }
 
@@ -96,7 +99,7 @@ fn tasks() {
 #[test]
 fn a_task_in_a_microvm() {
     const CLAUDE: &str = r#"#!/bin/sh
-        curl -fs -H "X-Api-Key: $ANTHROPIC_API_KEY" --json '{}' model.test/v1/messages && echo "$ANTHROPIC_API_KEY" | wc -c > src/tax.py"#;
+        curl -fs -H "X-Api-Key: $ANTHROPIC_API_KEY" --json '{}' model.test/v1/messages && echo "$(uname -r) $ANTHROPIC_API_KEY" > seen"#;
     let mut reader = Reader::with_microvm();
     reader.shop().write("../bin/claude", CLAUDE);
     reader.shop().user_policy(
@@ -105,10 +108,11 @@ fn a_task_in_a_microvm() {
     );
     let played = reader.types(&format!("chmod +x ~/bin/claude\n{}", only("sh", MICROVM_TASK)), &[]);
     assert_eq!(played.requests[0]["headers"]["X-Api-Key"], KEY);
-    reader.shop().host("git show $(git branch --list 'cofferdam/*'):src/tax.py");
+    let seen = reader.shop().host("git show $(git branch --list 'cofferdam/*'):seen");
+    assert!(seen.contains("-cloud-") && !seen.contains(KEY), "{seen}");
 }
 
-#[cfg(feature = "temporal")]
+/// Needs `--features temporal`.
 #[test]
 fn a_fleet() {
     let example = only("sh", FLEET).replace("temporal.example.test", "127.0.0.1").replace('…', "$WORKER");

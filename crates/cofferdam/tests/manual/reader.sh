@@ -3,15 +3,16 @@
 set -eu
 trap 'jobs -p | xargs -r kill 2>/dev/null; wait' EXIT
 
-# A server gets a terminal of its own. Any other command has a bug report typed into it, and may be held for review.
+# A server gets a terminal of its own. Any other command has a bug report typed into it.
 cofferdam() {
   if [[ $1 != serve ]]; then
-    command cofferdam "$@" <~/bug.md || (($? == 3))
+    command cofferdam "$@" <~/bug.md
     return
   fi
   command cofferdam "$@" >~/served 2>&1 &
   until grep -qs "agent's token is in" ~/served && curl -fso /dev/null localhost:7717/healthz; do
-    kill -0 $! && sleep 0.1
+    kill -0 $!
+    sleep 0.1
   done
   TOKEN=$(token agent)
   export TOKEN

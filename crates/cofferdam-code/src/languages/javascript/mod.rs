@@ -7,23 +7,23 @@ mod nesting;
 mod outline;
 mod resolver;
 mod syntax;
+mod test_syntax;
 
 use memchr::memmem;
 
 use self::resolver::Resolver;
 use crate::Language;
-use crate::grammar::{Grammar, Node};
+use crate::grammar::Grammar;
 use crate::graph::{Family, Graph, Import, Importing, Resolve, Target};
 use crate::language::{FileName, Profile};
 use crate::limits::isolated;
-use crate::test_cases::{JS_TESTS, callee};
 
 const TSCONFIG_KEYS: [&str; 2] = ["\"compilerOptions\"", "\"extends\""];
 
 /// Reads JavaScript too.
 const WITH_JSX: Grammar = Grammar {
     has_dollar_in_names: true,
-    ..Grammar::new("tsx", || tree_sitter_typescript::LANGUAGE_TSX.into(), test_name)
+    ..Grammar::new("tsx", || tree_sitter_typescript::LANGUAGE_TSX.into(), &test_syntax::TESTS)
 };
 const WITHOUT_JSX: Grammar =
     Grammar { name: "typescript", parser: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), ..WITH_JSX };
@@ -84,13 +84,4 @@ fn is_typescript(file: &FileName<'_>) -> bool {
 fn is_configured_by(name: &str, content: &[u8]) -> bool {
     matches!(name, "tsconfig.json" | "jsconfig.json" | "pnpm-workspace.yaml")
         || name.ends_with(".json") && TSCONFIG_KEYS.iter().any(|key| memmem::find(content, key.as_bytes()).is_some())
-}
-
-fn test_name(node: &Node<'_>) -> Option<String> {
-    let callee = callee(node)?;
-    let title = node.field("arguments")?.children().find(|it| it.is_named())?;
-    let is_test = JS_TESTS.contains(&callee.split(['.', '(']).next()?)
-        && !callee.contains(".describe")
-        && !callee.contains(".step");
-    (is_test && title.kind().contains("string")).then(|| title.text().trim_matches(['"', '\'', '`']).to_owned())
 }

@@ -11,14 +11,25 @@ use crate::grammar::{Grammar, Node};
 use crate::graph::{Family, Graph, Import, Importing, Resolve, Target};
 use crate::language::Profile;
 use crate::limits::isolated;
-use crate::test_cases::{is_marked, name_of};
+use crate::test_cases::{TestSyntax, is_marked, name_of};
 
 pub(super) const RUST: Profile = Profile {
-    grammar: Some(Grammar::new("rust", || tree_sitter_rust::LANGUAGE.into(), test_name)),
+    grammar: Some(Grammar::new("rust", || tree_sitter_rust::LANGUAGE.into(), &TESTS)),
     names: &["rust"],
     symbols: Some(outline::read),
     family: Some(Family::Rust),
     ..Profile::new("Rust", |file| file.ending == "rs", |text, _| isolated(text, syntax::check))
+};
+
+const TESTS: TestSyntax = TestSyntax {
+    name: test_name,
+    marks,
+    skips_the_file: |_| false,
+    calls: &[("call_expression", "function"), ("macro_invocation", "macro")],
+    skipping_calls: &[],
+    assertions: &[],
+    failures: &["try_expression"],
+    functions: &["function_item"],
 };
 
 pub(super) const IMPORTING: Importing = Importing {
@@ -37,5 +48,13 @@ impl Resolve for Resolver {
 }
 
 fn test_name(node: &Node<'_>) -> Option<String> {
-    name_of(node, "function_item").filter(|_| is_marked(node, "test"))
+    name_of(node, "function_item").filter(|_| is_marked(&marks(node), "test"))
+}
+
+fn marks<'t>(node: &Node<'t>) -> Vec<Node<'t>> {
+    if !matches!(&*node.kind(), "function_item" | "mod_item") {
+        return Vec::new();
+    }
+    let above = node.prev_all().take_while(|it| it.kind() == "attribute_item" || it.kind().ends_with("comment"));
+    above.filter(|it| it.kind() == "attribute_item").collect()
 }

@@ -41,7 +41,8 @@ impl Workspace {
     fn judge_push(&self, remote: &str, moves: &[RefMove], context: &Context) -> Result<Verdict> {
         let objects = quarantine_and_mirror().doing("open the pushed objects")?;
         let pushed = Pushed::read(objects.path(), tips(Command::new("git"))?.as_bytes(), moves, &self.store)?;
-        let git = GitChanges { refs: moves.to_vec(), commits: pushed.commits, ..GitChanges::default() };
+        let git =
+            GitChanges { refs: moves.to_vec(), commits: pushed.commits, tags: pushed.tags, ..GitChanges::default() };
         let policy = self.policy()?;
         let (tree, repository) = (Tree::open(&self.layout)?, Repository::new(&self.layout, &self.store));
         let case = Case::new(self, policy, &tree, &repository, Occasion::Handover);

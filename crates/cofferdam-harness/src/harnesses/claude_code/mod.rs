@@ -50,6 +50,7 @@ const PROFILE: Profile = Profile {
     hooks_file: "settings.json",
     managed_file: "/etc/claude-code/managed-settings.json",
     headless: Headless { words: &["claude", "-p", "--allowedTools", "Bash,Read,Write,Edit"], variables: &[] },
+    saved_log_in: Some(".credentials.json"),
     about_logging_in: "run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set ANTHROPIC_API_KEY",
 };
 

@@ -47,6 +47,7 @@ const PROFILE: Profile = Profile {
     hooks_file: "hooks.json",
     managed_file: "/etc/codex/requirements.toml",
     headless: Headless { words: &["codex", "exec", "-s", WRITES, "-"], variables: &[] },
+    saved_log_in: Some("auth.json"),
     about_logging_in: "set CODEX_API_KEY, or keep your ChatGPT log-in and use `cofferdam install codex`",
 };
 

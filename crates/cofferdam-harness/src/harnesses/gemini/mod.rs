@@ -46,6 +46,7 @@ const PROFILE: Profile = Profile {
     hooks_file: "settings.json",
     managed_file: "/etc/gemini-cli/settings.json",
     headless: Headless { words: &["gemini", "--approval-mode", "yolo"], variables: &[TRUSTING] },
+    saved_log_in: Some("oauth_creds.json"),
     about_logging_in: "set GEMINI_API_KEY, or keep your Google log-in and use `cofferdam install gemini`",
 };
 

@@ -54,6 +54,7 @@ const PROFILE: Profile = Profile {
     // It doesn't look here by itself: a driver has to name the file.
     managed_file: "/etc/openhands/hooks.json",
     headless: Headless { words: &["python3", "-P", "-c", include_str!("agent.py")], variables: &[] },
+    saved_log_in: None,
     about_logging_in: "set LLM_API_KEY, with LLM_MODEL or LLM_BASE_URL",
 };
 

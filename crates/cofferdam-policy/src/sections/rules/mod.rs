@@ -81,10 +81,19 @@ impl From<Objection> for Decision {
 
 impl Rule {
     /// With every optional key left out.
-    pub fn new(id: &str, kind: Option<RuleKind>, scope: Scope) -> Self {
+    pub fn new(id: &str, kind: RuleKind, scope: Scope) -> Self {
+        Self::bare(id, kind.at, Some(kind), scope)
+    }
+
+    /// An entry that leaves the built-in as it is.
+    pub fn untuned(built_in: &BuiltIn, scope: Scope) -> Self {
+        Self::bare(built_in.id, built_in.at, None, scope)
+    }
+
+    fn bare(id: &str, default_at: At, kind: Option<RuleKind>, scope: Scope) -> Self {
         Self {
             id: id.to_owned(),
-            default_at: kind.as_ref().map_or(At::Write, |kind| kind.at),
+            default_at,
             kind,
             paths: Vec::new(),
             except: Vec::new(),
@@ -97,11 +106,6 @@ impl Rule {
             scope,
             origin: String::new(),
         }
-    }
-
-    /// An entry that leaves the built-in as it is.
-    pub fn untuned(built_in: &BuiltIn, scope: Scope) -> Self {
-        Self { default_at: built_in.at, ..Self::new(built_in.id, None, scope) }
     }
 
     pub fn waits_for_handover(&self) -> bool {

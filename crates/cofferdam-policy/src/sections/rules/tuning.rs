@@ -30,11 +30,7 @@ pub(super) fn apply(tuning: &Rule, rules: &mut Vec<Rule>, layer: &mut Layer<'_>)
     if let Some(tuned) = rules.iter_mut().find(|rule| rule.kind.is_none() && rule.id == tuning.id) {
         return tune(tuning, tuned, layer);
     }
-    let blank = Rule {
-        origin: tuning.origin.clone(),
-        default_at: tuning.default_at,
-        ..Rule::new(&tuning.id, None, layer.scope)
-    };
+    let blank = Rule { origin: tuning.origin.clone(), ..Rule::bare(&tuning.id, tuning.default_at, None, layer.scope) };
     let mut tuned = blank.clone();
     tune(tuning, &mut tuned, layer);
     if tuned != blank || layer.scope == Scope::Managed {

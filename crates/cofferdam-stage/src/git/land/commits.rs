@@ -79,6 +79,9 @@ fn report_tip(draft: &mut Draft, tip: &Tip, top: &RepoPath, new: &mut NewCommits
         draft.meaning.unknown.push(tip.path.clone());
         return Ok(());
     };
+    if id != tip.id {
+        draft.meaning.tags.extend(past.objects.tags(tip.id, |tag| past.is_old_tag(tag))?);
+    }
     let reported = new.found.len();
     new.add(id, &past.objects, |commit| past.is_old(commit))?;
     for commit in &new.found[reported..] {
