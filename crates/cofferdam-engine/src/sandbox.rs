@@ -88,12 +88,22 @@ impl<'w> Sandbox<'w> {
 
     /// The stage that plain `run` commands share.
     pub fn staging(&self) -> Result<Staging<'w>> {
-        Ok(Staging { sandbox: self.clone(), stage: Stage::create(self.folder.join(STAGE))?, id: None })
+        Ok(Staging {
+            sandbox: self.clone(),
+            stage: Stage::create(self.folder.join(STAGE))?,
+            id: None,
+            census: Default::default(),
+        })
     }
 
     /// For looking only. Making the stage would bring back a sandbox that is being removed.
     pub(crate) fn staging_if_made(&self) -> Result<Option<Staging<'w>>> {
-        Ok(Stage::open(self.folder.join(STAGE))?.map(|stage| Staging { sandbox: self.clone(), stage, id: None }))
+        Ok(Stage::open(self.folder.join(STAGE))?.map(|stage| Staging {
+            sandbox: self.clone(),
+            stage,
+            id: None,
+            census: Default::default(),
+        }))
     }
 
     pub(crate) fn begin_transaction(&self) -> Result<Staging<'w>> {
@@ -101,14 +111,14 @@ impl<'w> Sandbox<'w> {
         let path = self.folder.join(TRANSACTIONS).join(&id);
         let _ = fs::rename(self.folder.join(SPARE), &path);
         let stage = Stage::create(path)?;
-        Ok(Staging { sandbox: self.clone(), stage, id: Some(id) })
+        Ok(Staging { sandbox: self.clone(), stage, id: Some(id), census: Default::default() })
     }
 
     pub(crate) fn transaction(&self, id: &str) -> Result<Option<Staging<'w>>> {
         let path = self.folder.join(TRANSACTIONS).join(id);
         let path = fs::read_link(&path).map_or(path.clone(), |first| path.with_file_name(first));
         let id = path.file_name().map(|name| name.to_string_lossy().into_owned());
-        Ok(Stage::open(path)?.map(|stage| Staging { sandbox: self.clone(), stage, id }))
+        Ok(Stage::open(path)?.map(|stage| Staging { sandbox: self.clone(), stage, id, census: Default::default() }))
     }
 
     pub(crate) fn transactions(&self) -> Result<Vec<Staging<'w>>> {

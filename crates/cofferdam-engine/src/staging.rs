@@ -1,7 +1,11 @@
 //! A stage, with the sandbox that it belongs to.
 
+use std::cell::RefCell;
+use std::sync::Arc;
+
 use cofferdam_core::ChangeSet;
-use cofferdam_stage::{Sealed, Stage, StageLock, document};
+use cofferdam_stage::git::Census;
+use cofferdam_stage::{Sealed, Stage, StageLock, Start, document};
 use serde::{Deserialize, Serialize};
 
 use crate::bed::Bed;
@@ -17,6 +21,8 @@ pub struct Staging<'w> {
     pub(crate) stage: Stage,
     /// Set for a transaction.
     pub(crate) id: Option<String>,
+    /// From the last command that this process has run on it.
+    pub(crate) census: RefCell<Option<Arc<Census>>>,
 }
 
 /// What was asked of a stage. It goes when the stage lands or is discarded.
@@ -102,6 +108,7 @@ impl Staging<'_> {
     pub(crate) fn snapshot(&self, lock: &StageLock) -> Result<Snapshot> {
         let Tenure { start, is_live } =
             self.tenure()?.unwrap_or_else(|| Tenure { start: self.stage.fallback_start(), is_live: false });
+        let start = Start { census: self.census.borrow().clone(), ..start };
         if let Some(limit) = self.sandbox.workspace.policy()?.sandbox.max_staged {
             let held = self.stage.activity(true).bytes;
             if held > limit {

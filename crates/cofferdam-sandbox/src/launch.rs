@@ -1,6 +1,7 @@
 //! Starts a command, and stands in for it towards the caller: signals go in, stops and the exit status come out.
 
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -20,6 +21,8 @@ use crate::usher::Usher;
 use crate::warden::{Order, Report, Warden};
 use crate::{Bind, Channel, Result, SandboxError, host_sockets, sys};
 
+/// A command that ends sooner has the machine to itself.
+const BEFORE_SIDE_WORK: Duration = Duration::from_millis(10);
 const JOB_CONTROL: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
 
 #[derive(Clone, Debug, Default)]
@@ -153,7 +156,16 @@ impl Running {
 
     /// Waits for the command itself, not for what it leaves running. A timeout ends all of it.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
-        let outcome = self.relay(timeout.and_then(|timeout| Instant::now().checked_add(timeout)));
+        self.wait_doing(timeout, &mut || ControlFlow::Break(()))
+    }
+
+    /// The same, and takes short steps of other work meanwhile, until `step` breaks.
+    pub fn wait_doing(
+        &mut self,
+        timeout: Option<Duration>,
+        step: &mut dyn FnMut() -> ControlFlow<()>,
+    ) -> Result<Outcome> {
+        let outcome = self.relay(timeout.and_then(|timeout| Instant::now().checked_add(timeout)), step);
         self.leftovers = outcome.as_ref().is_ok_and(|outcome| outcome.leftovers);
         self.terminal.take_back();
         while let Ok(Some(_)) = self.signals.read_signal() {}
@@ -161,13 +173,18 @@ impl Running {
         outcome
     }
 
-    fn relay(&mut self, mut deadline: Option<Instant>) -> Result<Outcome> {
+    fn relay(&mut self, mut deadline: Option<Instant>, step: &mut dyn FnMut() -> ControlFlow<()>) -> Result<Outcome> {
+        let mut next_step = Some(Instant::now() + BEFORE_SIDE_WORK);
         loop {
-            let left = deadline.and_then(|end| Timespec::try_from(end.saturating_duration_since(Instant::now())).ok());
+            let waking = deadline.into_iter().chain(next_step).min();
+            let left = waking.and_then(|end| Timespec::try_from(end.saturating_duration_since(Instant::now())).ok());
             let mut sources = [PollFd::new(&self.warden, PollFlags::IN), PollFd::new(&self.signals, PollFlags::IN)];
             if rustix::io::retry_on_intr(|| poll(&mut sources, left.as_ref())).step("wait for the command")? == 0 {
-                deadline = None;
-                self.order(&Order::EndAll(Ending::TimedOut));
+                if deadline.take_if(|end| *end <= Instant::now()).is_some() {
+                    self.order(&Order::EndAll(Ending::TimedOut));
+                } else {
+                    next_step.take_if(|_| step().is_break());
+                }
             }
             if !sources[1].revents().is_empty() {
                 self.forward_signals();

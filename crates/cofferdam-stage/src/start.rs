@@ -3,12 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 use serde::{Deserialize, Serialize};
 
 use crate::Identity;
+use crate::git::Census;
 
 /// A time as the kernel writes it into a file's ctime. That clock may tick only every few milliseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,6 +45,8 @@ pub struct Start {
     pub moment: Moment,
     /// Git's index at that moment. Git replaces it by rename, so holding it open keeps it.
     pub index: Option<File>,
+    /// Only the process that has waited for the command has one.
+    pub census: Option<Arc<Census>>,
     /// Whether a command is still waited for, as opposed to processes that outlived theirs.
     pub is_foreground: bool,
 }
@@ -50,10 +54,10 @@ pub struct Start {
 impl Start {
     pub fn now(layout: &crate::Layout, dial: impl AsFd) -> io::Result<Self> {
         let index = layout.git.as_ref().and_then(|git| File::open(git.own.join("index")).ok());
-        Ok(Self { moment: Moment::now(dial)?, index, is_foreground: true })
+        Ok(Self { moment: Moment::now(dial)?, index, census: None, is_foreground: true })
     }
 
     pub fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { index: self.index.as_ref().map(File::try_clone).transpose()?, ..*self })
+        Ok(Self { index: self.index.as_ref().map(File::try_clone).transpose()?, census: self.census.clone(), ..*self })
     }
 }

@@ -117,9 +117,10 @@ impl Connection {
 
     pub fn tenure(&self, stage: &Path) -> Result<Option<Tenure>> {
         Ok(match self.ask(&Request::Tenure(stage.to_owned()), &[])? {
-            Some((Reply::Tenure(Some(Occupancy { moment, is_foreground, is_live })), mut index)) => {
-                Some(Tenure { start: Start { moment, index: index.pop().map(File::from), is_foreground }, is_live })
-            }
+            Some((Reply::Tenure(Some(Occupancy { moment, is_foreground, is_live })), mut index)) => Some(Tenure {
+                start: Start { moment, index: index.pop().map(File::from), census: None, is_foreground },
+                is_live,
+            }),
             _ => None,
         })
     }

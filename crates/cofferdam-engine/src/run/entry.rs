@@ -1,11 +1,13 @@
 //! Everything before the command starts: tidy the stage, get a view from the keeper, launch.
 
 use std::fs;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use cofferdam_sandbox::{Channel, Command, Door, Layers, Mount, Outcome, Running};
-use cofferdam_stage::git::{self, Repository};
+use cofferdam_stage::git::{self, CensusTaker, Repository};
 use cofferdam_stage::{Folder, StageLock, Start, document};
 
 use super::{Mode, RunOptions, Transaction};
@@ -25,13 +27,20 @@ pub(super) struct Entered {
     venue: Box<dyn Venue>,
     pub keeper: Connection,
     pub bed: Bed,
+    start: Start,
     pub foreign: Survey,
     pub notices: Vec<String>,
 }
 
 impl Entered {
-    pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
-        let outcome = self.running.wait(self.venue.allowance(timeout))?;
+    /// Meanwhile it takes a census for `staging`, if what is written there may land.
+    pub fn wait(&mut self, timeout: Option<Duration>, staging: Option<&Staging<'_>>) -> Result<Outcome> {
+        let mut taker = staging.map(|_| CensusTaker::new(&self.bed.layout, &self.bed.tree, &self.start));
+        let mut step = || taker.as_mut().map_or(ControlFlow::Break(()), CensusTaker::step);
+        let outcome = self.running.wait_doing(self.venue.allowance(timeout), &mut step)?;
+        if let Some((staging, taker)) = staging.zip(taker) {
+            staging.census.replace(Some(Arc::new(taker.finish())));
+        }
         let outcome = self.venue.conclude(outcome);
         self.notices.extend(self.venue.take_notices());
         Ok(outcome)
@@ -97,7 +106,7 @@ impl Sandbox<'_> {
         }
         let running = venue.launch(&Door::new(keys, sealed)?, wardens_end, command, &targets)?;
         notices.extend(admission.notices);
-        Ok(Entered { running, venue, keeper, bed, foreign, notices })
+        Ok(Entered { running, venue, keeper, bed, start, foreign, notices })
     }
 
     pub(super) fn setup(&self, targets: &[PathBuf], network: &Plan, options: &RunOptions) -> Result<Setup> {

@@ -149,7 +149,7 @@ impl Sandbox<'_> {
                 let _ = staging.stage.remove();
             }
         })?;
-        let outcome = entered.wait(options.timeout)?;
+        let outcome = entered.wait(options.timeout, staging)?;
         if let Some(witness) = witness {
             let failure = |error| Some(format!("this run could not be recorded as evidence: {error}"));
             entered.notices.extend(witness.after(&outcome.ending).unwrap_or_else(failure));
@@ -185,7 +185,7 @@ impl Staging<'_> {
             ..RunOptions::default()
         };
         let mut entered = self.sandbox.enter(Some(self), &options)?;
-        let ending = entered.wait(None)?.ending;
+        let ending = entered.wait(None, None)?.ending;
         drop(entered.running);
         entered.keeper.part(crate::keeper::Parting::default());
         Ok(ending)

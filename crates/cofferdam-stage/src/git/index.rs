@@ -1,6 +1,7 @@
 //! Reads and writes an index file, whatever its version and whether or not it is split.
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 
 use gix::hash::Kind;
 use gix::index::write::{Extensions, Options};
@@ -38,6 +39,13 @@ pub(super) fn parse(
 
 pub(super) fn of_host(git: &GitDirs, hash: Kind) -> Result<State> {
     parse(read_file(&git.own.join("index"))?.as_deref(), hash, |name| read_file(&git.own.join(name)))
+}
+
+/// Leaves the file's offset alone, which the keeper's copy of it shares.
+pub(super) fn of_open_file(file: &File, git: &GitDirs, hash: Kind) -> Result<State> {
+    let mut content = vec![0; file.metadata().doing("read", WHAT)?.len() as usize];
+    file.read_exact_at(&mut content, 0).doing("read", WHAT)?;
+    parse(Some(&content), hash, |name| read_file(&git.own.join(name)))
 }
 
 /// In one piece, and with no cached trees: a staged one could make the user's next commit hold what the entries don't.

@@ -2,6 +2,7 @@
 
 mod branch;
 mod branches;
+mod census;
 mod checkout;
 mod checkouts;
 mod convert;
@@ -28,6 +29,7 @@ mod trackable;
 mod tracked;
 mod trees;
 
+pub use census::{Census, CensusTaker};
 pub use error::GitError;
 pub use ignores::Ignores;
 pub use land::GitPlan;

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::fs::File;
-use std::io::{Read, Seek};
 
 use bstr::ByteSlice;
 use cofferdam_core::{Entry, RepoPath};
@@ -15,7 +14,6 @@ use super::index;
 use super::objects::Objects;
 use super::paths::is_outside;
 use super::settings::{Settings, read_file};
-use crate::error::Doing;
 use crate::{GitDirs, Layout, Result, Store};
 
 /// The paths that the host's indexes list. An index is loaded when it first matters.
@@ -89,11 +87,9 @@ impl StartIndex {
         }
     }
 
-    fn load(&mut self, git: &GitDirs, store: &Store) -> Result<(State, Objects, Settings)> {
-        let mut content = Vec::new();
-        self.file.rewind().and_then(|()| self.file.read_to_end(&mut content)).doing("read", "git's index")?;
+    fn load(&self, git: &GitDirs, store: &Store) -> Result<(State, Objects, Settings)> {
         let settings = Settings::load(Some(git))?;
-        let index = index::parse(Some(&content), settings.hash(), |name| read_file(&git.own.join(name)))?;
+        let index = index::of_open_file(&self.file, git, settings.hash())?;
         Ok((index, Objects::open(&git.common, settings.hash(), store)?, settings))
     }
 }

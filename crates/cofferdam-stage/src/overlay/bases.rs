@@ -1,7 +1,8 @@
 //! Works out what a path held when the command started.
 //!
-//! If the host has not touched the path since, that is what it holds now. If it has, the old content is gone, and the
-//! entry in git's index as it stood at the start takes its place. Today's HEAD would not do: merging against it would
+//! If the host has not touched the path since, that is what it holds now. If it has, the old content is gone. The
+//! census may have kept it; otherwise the entry in git's index as it stood at the start takes its place.
+//! Today's HEAD would not do: merging against it would
 //! silently revert an edit that the user has since committed.
 
 use std::io::{Seek, SeekFrom};
@@ -47,6 +48,9 @@ impl<'a> Bases<'a> {
         if entry.is_folder() || (is_steady && !self.start.moment.precedes(&identity)) {
             return Ok(Base::Known(Some(entry)));
         }
+        if let Some(counted) = self.counted(path)? {
+            return Ok(counted);
+        }
         Ok(match self.indexed(path)? {
             Some(indexed) => Base::Known(Some(with_mode_of(indexed, evidence.after, &entry))),
             // The command deleted a folder, and the host has put this in it since. It stays.
@@ -61,6 +65,9 @@ impl<'a> Bases<'a> {
         }
         if after.is_none() || !self.may_have_been_deleted(path)? {
             return Ok(Base::Known(None));
+        }
+        if let Some(counted) = self.counted(path)? {
+            return Ok(counted);
         }
         Ok(match self.indexed(path)? {
             // `git restore` of a file that was missing from the start.
@@ -79,6 +86,10 @@ impl<'a> Bases<'a> {
             }
         }
         Ok(false)
+    }
+
+    fn counted(&self, path: &RepoPath) -> Result<Option<Base>> {
+        self.start.census.as_ref().map_or(Ok(None), |census| census.base(path, self.start.moment, self.ground.store))
     }
 
     fn indexed(&mut self, path: &RepoPath) -> Result<Option<Entry>> {

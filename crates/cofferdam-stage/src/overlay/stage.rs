@@ -124,7 +124,7 @@ impl Stage {
     /// The most that is known about the start when whoever started the command is gone: the overlay was mounted then.
     pub fn fallback_start(&self) -> Start {
         let mounted = self.folder.stat(b"work").ok().flatten().map_or(0, |stat| Identity::from(&stat).modified - 1);
-        Start { moment: Moment(mounted), index: None, is_foreground: true }
+        Start { moment: Moment(mounted), index: None, census: None, is_foreground: true }
     }
 
     /// Drops all that is staged. No process may be using the stage.

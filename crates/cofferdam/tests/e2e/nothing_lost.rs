@@ -1,5 +1,7 @@
 //! No edit of the user's is lost, whenever it is made.
 
+use rustix::fs::inotify;
+
 use crate::support::{BLOCKED, CART, Shop, wait_until};
 
 const USER_EDIT: &str = "sed -i 's/^line 39$/user/' notes.txt";
@@ -13,6 +15,24 @@ fn an_edit_made_meanwhile_is_merged_even_if_committed() {
     shop.stage("echo later >> notes.txt.bak").ok();
     shop.cofferdam(&["apply"]).ok();
     assert_eq!(shop.host("test -x notes.txt; grep -v line notes.txt"), "agent\nuser\n");
+}
+
+#[test]
+fn an_uncommitted_line_that_either_side_takes_back_during_the_command_stays_gone() {
+    const TAKE_BACK: &str = "sed -i /draft/d notes.txt";
+    for (agent, user, left) in [(AGENT_EDIT, TAKE_BACK, "agent\n"), (TAKE_BACK, USER_EDIT, "user\n")] {
+        let shop = Shop::new();
+        shop.host("sed -i '20i draft' notes.txt");
+        let readers = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK).unwrap();
+        inotify::add_watch(&readers, shop.path("notes.txt"), inotify::WatchFlags::CLOSE_NOWRITE).unwrap();
+        let mut command = shop.begin(&["--apply"], &format!("echo ready; read; {agent}; echo edited; read"));
+        wait_until("the census has read the file", || rustix::io::read(&readers, &mut [0; 256]).is_ok());
+        command.proceed();
+        assert_eq!(command.line(), "edited");
+        shop.host(user);
+        command.finish().ok();
+        assert_eq!(shop.host("grep -v line notes.txt"), left);
+    }
 }
 
 #[test]

@@ -66,8 +66,12 @@ impl Keeper<'_> {
         (self.limits, self.idle, self.expires) = (entry.limits, entry.idle, entry.expires.or(self.expires));
         let mut descriptors = descriptors.into_iter();
         let lifeline = Lifeline(descriptors.next().ok_or(SandboxError::Gone)?.into());
-        let start =
-            Arc::new(Start { moment: entry.moment, index: descriptors.next().map(File::from), is_foreground: true });
+        let start = Arc::new(Start {
+            moment: entry.moment,
+            index: descriptors.next().map(File::from),
+            census: None,
+            is_foreground: true,
+        });
         let (enclosure, _) = self.enclosure.as_ref().ok_or(SandboxError::Gone)?;
         enclosure.refresh()?;
         self.gateway.admit(client, entry.access, enclosure)?;
