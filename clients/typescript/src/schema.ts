@@ -1070,6 +1070,7 @@ export interface components {
             /** @description What the user wrote, and never what a tool or the agent did. */
             prompt?: string | null;
             session?: string | null;
+            /** @description The id of a task. With no `session`, the verdict is among that task's events. */
             task?: string | null;
         };
         Queue: {

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Change, RepoPath};
@@ -12,6 +14,9 @@ pub struct GitChanges {
     /// The annotated tags that the moves bring. Their messages are judged, and never shown or stored.
     #[serde(skip)]
     pub tags: Vec<Tag>,
+    /// The files that a new stash holds just as the working tree had them.
+    #[serde(skip)]
+    pub stashed: HashSet<RepoPath>,
     pub config: Vec<ConfigChange>,
     /// `exec` lines that are new in a rebase's to-do list.
     pub rebase_commands: Vec<RebaseCommand>,

@@ -4,6 +4,8 @@ use crate::{Entry, RepoPath};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trial {
     pub command: String,
+    /// A fix has been taken out of the tree, to see that its test notices.
+    pub should_fail: bool,
     /// The tree is the one that [`Facts`](crate::Facts) shows, with these paths replaced. `None` removes one.
     pub files: Vec<(RepoPath, Option<Entry>)>,
 }

@@ -56,7 +56,8 @@ pub enum EngineError {
     #[error("the sandbox's keeper does not answer; its log is {0}. `cofferdam sandbox stop` ends it")]
     KeeperSilent(String),
     #[error(
-        "{cause}\nNothing landed. The change is kept as {id}: see `cofferdam run --amend {id}` and `cofferdam discard --id {id}`"
+        "{cause}\nNothing landed. The change is kept as {id}.\n  try again: cofferdam apply --id {id}\n  \
+         change it: cofferdam run --amend {id} -- COMMAND\n  drop it: cofferdam discard --id {id}"
     )]
     Kept { id: String, cause: Box<EngineError> },
 }

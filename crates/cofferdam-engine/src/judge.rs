@@ -1,5 +1,6 @@
 //! Puts a change set before the gate, and records the verdict.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
@@ -40,6 +41,8 @@ pub(crate) struct Case<'a> {
     pub repository: &'a Repository<'a>,
     /// Off when the change is itself in the host's history, which would exempt all of it.
     pub history_is_exempt: bool,
+    /// What a pull request changes in all.
+    pub under_review: HashSet<&'a RepoPath>,
     pub scope: &'a [String],
     pub occasion: Occasion,
 }
@@ -53,7 +56,16 @@ impl<'a> Case<'a> {
         repository: &'a Repository<'a>,
         occasion: Occasion,
     ) -> Self {
-        Self { workspace, policy, tree, repository, history_is_exempt: false, scope: &[], occasion }
+        Self {
+            workspace,
+            policy,
+            tree,
+            repository,
+            history_is_exempt: false,
+            under_review: HashSet::new(),
+            scope: &[],
+            occasion,
+        }
     }
 
     pub fn judge(&self, id: String, set: &ChangeSet) -> Result<Verdict> {
@@ -112,6 +124,10 @@ impl Facts for Case<'_> {
 
     fn hooks_folder(&self) -> Result<Option<RepoPath>, FactError> {
         self.repository.hooks_folder().map_err(FactError::new)
+    }
+
+    fn is_under_review(&self, path: &RepoPath) -> bool {
+        self.under_review.contains(path)
     }
 
     fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>, FactError> {

@@ -1,6 +1,6 @@
 //! Judges changes that were made outside any sandbox: for CI and git hooks.
 
-use cofferdam_core::{Change, ChangeSet, GitChanges, RepoPath};
+use cofferdam_core::{Change, ChangeSet, Decision, GitChanges, RepoPath, printable};
 use cofferdam_gate::Occasion;
 use cofferdam_ledger::Context;
 use cofferdam_policy::{Policy, ProjectPolicy};
@@ -9,7 +9,10 @@ use cofferdam_stage::{StageError, Tree, patch};
 
 use crate::judge::Case;
 use crate::workspace::new_id;
-use crate::{Judged, Result, Sandbox, Workspace};
+use crate::{EngineError, Judged, Result, Sandbox, Workspace};
+
+const NO_OWNER: &str =
+    "here only `--approved-by OWNER` lifts a hold, so give the rule `owners`, or list the path in CODEOWNERS";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CheckOptions<'a> {
@@ -49,7 +52,7 @@ impl Workspace {
             since => since?,
         };
         let version = if options.trusts_base { ProjectPolicy::Reviewed } else { ProjectPolicy::Given };
-        let policy = self.load_policy(version(since.policy))?;
+        let policy = self.load_policy(version(since.policy)).map_err(|error| self.blame_base(revision, error))?;
         let git = GitChanges { commits: since.commits, ..GitChanges::default() };
         self.judge_outside(
             ChangeSet { changes: since.changes, git, ..ChangeSet::default() },
@@ -57,6 +60,17 @@ impl Workspace {
             Some(&repository),
             options,
         )
+    }
+
+    /// The error names the file in the working tree, which may well have been repaired.
+    fn blame_base(&self, revision: &str, error: EngineError) -> EngineError {
+        if self.load_policy(ProjectPolicy::Given(None)).is_err() {
+            return error;
+        }
+        EngineError::Refused(format!(
+            "the policy is broken at the merge base with {}, so a repair has to be merged without this check. There, {error}",
+            printable(revision)
+        ))
     }
 
     /// Judges what a patch would do to the working tree.
@@ -100,9 +114,12 @@ impl Workspace {
             (Tree::open(&self.layout)?, if options.is_unfinished { Occasion::Write } else { Occasion::Handover });
         let case = Case {
             history_is_exempt: history.is_some(),
+            under_review: set.changes.iter().filter(|_| !options.is_unfinished).map(|change| &change.path).collect(),
             ..Case::new(self, policy, &tree, history.unwrap_or(&unopened), occasion)
         };
         let verdict = case.judge_approved(new_id(), &set, options.approved_by)?;
-        Ok(Judged { verdict, set, notices: policy.notices.clone() })
+        let is_unowned = verdict.objections().any(|it| it.decision == Decision::Escalate && it.owners.is_empty());
+        let notices = policy.notices.iter().cloned().chain(is_unowned.then(|| NO_OWNER.to_owned())).collect();
+        Ok(Judged { verdict, set, notices })
     }
 }

@@ -1,6 +1,6 @@
 //! Lands the inverse of a landing. What the user has edited since is merged, as in any landing.
 
-use cofferdam_core::{Action, ChangeSet, count};
+use cofferdam_core::{Action, ChangeSet, Conflict, count};
 use cofferdam_gate::Occasion;
 use cofferdam_ledger::{Landing, LedgerError};
 use cofferdam_stage::git::Repository;
@@ -10,6 +10,9 @@ use crate::judge::Case;
 use crate::land::{Sequel, WorkspaceLock, entry_for, retrying};
 use crate::workspace::new_id;
 use crate::{EngineError, Judged, Result, Workspace};
+
+const INSTEAD: &str =
+    "Be on the branch where it landed, and undo the later landings first; or take this change back by hand";
 
 impl Workspace {
     /// Takes back the landing `id`, or the last one that changed more than artefacts. Only a conflict can stop it.
@@ -38,13 +41,17 @@ impl Workspace {
             let repository = Repository::new(&self.layout, &self.store);
             let mut plan = Plan::new(&inverse.staged, &[], &bed.destination(&self.store), &repository)?;
             plan.set.conflicts.extend(inverse.conflicts.iter().cloned());
+            // What follows the reason is advice for a staged change.
+            for Conflict { reason, .. } in &mut plan.set.conflicts {
+                reason.truncate(reason.find("; ").unwrap_or(reason.len()));
+            }
             let case = Case::new(self, self.policy()?, &bed.tree, &repository, Occasion::Write);
             let conflicts = ChangeSet { conflicts: plan.set.conflicts.clone(), ..ChangeSet::default() };
             let mut verdict = case.judge(own_id.clone(), &conflicts)?;
             verdict.action = Action::new("undo", &summary);
             verdict.satisfied.retain(|rule| rule == "merge-conflict");
             for finding in &mut verdict.findings {
-                finding.instead = "Undo the later landings first, or take this change back by hand".to_owned();
+                finding.instead = INSTEAD.to_owned();
             }
             self.record(&verdict, None, None)?;
             let mut notices = Vec::new();

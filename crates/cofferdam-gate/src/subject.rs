@@ -112,6 +112,11 @@ impl<'a> Subject<'a> {
         Ok(false)
     }
 
+    /// Whether a person has no need to see it, since it only brings the tree to a state that history has.
+    pub fn needs_no_review(&self) -> Result<bool> {
+        Ok(!self.diff.facts.is_under_review(self.path()) && self.is_from_history()?)
+    }
+
     /// Whether history, rather than the change, took away what the file lost.
     ///
     /// Nearly every file was once short or had no header, so a version that `lacks` the same is not enough. Git must

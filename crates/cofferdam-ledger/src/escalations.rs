@@ -136,6 +136,10 @@ impl Ledger {
         self.with(|connection| select(connection, "since >= ?", [since]))
     }
 
+    pub fn approved_since(&self, since: i64) -> Result<Vec<Escalation>> {
+        self.with(|connection| select(connection, "state = 'approved' AND since >= ?", [since]))
+    }
+
     /// The latest rejection of this very change or action, wherever it was.
     pub fn rejection_of(&self, subject: &Digest) -> Result<Option<Ruling>> {
         let found =

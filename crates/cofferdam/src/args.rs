@@ -130,7 +130,12 @@ pub enum Command {
     #[command(name = cofferdam_tasks::JOB_COMMAND, hide = true)]
     Job { file: PathBuf },
     #[command(name = TRIAL_COMMAND, hide = true)]
-    Trial { id: String, command: String },
+    Trial {
+        id: String,
+        command: String,
+        #[arg(long)]
+        should_fail: bool,
+    },
     #[command(name = ERRAND_COMMAND, hide = true)]
     Errand { file: PathBuf },
     #[command(name = CLERK_COMMAND, hide = true)]

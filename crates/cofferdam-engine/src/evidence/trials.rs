@@ -80,7 +80,9 @@ impl Sandbox<'_> {
         }
         scratch.stage.impose(&scratch.lock()?, &self.bed()?.tree, &self.workspace.store, &trial.files)?;
         let child = crate::program::command()
-            .args([TRIAL_COMMAND, "--", scratch.id.as_deref().unwrap_or_default(), &trial.command])
+            .arg(TRIAL_COMMAND)
+            .args(trial.should_fail.then_some("--should-fail"))
+            .args(["--", scratch.id.as_deref().unwrap_or_default(), &trial.command])
             .current_dir(self.workspace.root())
             .stdin(Stdio::null())
             .stdout(io::stderr())

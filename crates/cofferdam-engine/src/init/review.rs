@@ -52,7 +52,10 @@ fn migrations(steps: &[(&str, &str)]) -> Option<Draft> {
         [only] => [format!("{}/**", escaped(only))].into(),
         _ => folders.iter().map(|folder| glob_around(&folders, &format!("{}/[0-9V]*", split(folder).1))).collect(),
     };
-    let note = format!("A person sees each change to the database's migrations. They are in {} files.", steps.len());
+    let note = format!(
+        "A person sees each change to the database's migrations. They are in {} files. For CI, add `owners`.",
+        steps.len()
+    );
     Some(Draft::new("migrations", "protected-paths", note).key("paths", Vec::from_iter(paths)).key("at", "handover"))
 }
 

@@ -26,6 +26,7 @@ impl Workspace {
         context: &Context,
     ) -> Result<()> {
         self.apply_grants(verdict, context)?;
+        sight.changes.map_or(Ok(()), |set| self.apply_precedents(verdict, set))?;
         if verdict.allows() {
             return Ok(());
         }

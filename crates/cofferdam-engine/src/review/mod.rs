@@ -10,6 +10,7 @@ mod dossier;
 mod exhibit;
 mod notes;
 mod notify;
+mod precedent;
 mod referral;
 
 use cofferdam_ledger::now;

@@ -28,6 +28,7 @@ impl Staging<'_> {
     ) -> Result<()> {
         let (workspace, context) = (self.sandbox.workspace, self.context(purpose));
         workspace.apply_grants(verdict, &context)?;
+        workspace.apply_precedents(verdict, set)?;
         if let Some(approval) = purpose.approval {
             if approval.lift(verdict) {
                 return Ok(());

@@ -34,6 +34,7 @@ impl Staging<'_> {
             policy: checkout.policy()?,
             tree: &snapshot.bed.tree,
             repository: &Repository::new(&checkout.layout, &checkout.store),
+            under_review: Default::default(),
             history_is_exempt: false,
             scope: &self.about()?.scope,
             occasion: purpose.occasion,

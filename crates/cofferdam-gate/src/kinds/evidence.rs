@@ -78,7 +78,7 @@ pub(super) fn trial(command: &str, diff: &Diff<'_>, undone: impl Fn(&Change) -> 
         let entry = if undone(change) { &change.before } else { &change.after };
         (change.path.clone(), entry.clone().filter(|entry| !entry.is_folder()))
     };
-    Trial { command: command.to_owned(), files: changes.map(file).collect() }
+    Trial { command: command.to_owned(), should_fail: false, files: changes.map(file).collect() }
 }
 
 pub(super) fn must_pass(rule: &PolicyRule<'_>, trial: &Trial, diff: &Diff<'_>) -> Result<Option<Finding>> {

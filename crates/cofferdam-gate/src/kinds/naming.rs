@@ -31,6 +31,8 @@ const FIXED_STEMS: [&str; 12] = [
 ];
 /// Starts of the methods that Python's own base classes call by name.
 const FIXED_METHODS: [&str; 6] = ["setUp", "tearDown", "asyncSetUp", "asyncTearDown", "visit_", "do_"];
+/// Web frameworks find a route's handlers by these names.
+const HTTP_METHODS: [&str; 7] = ["DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Naming {
@@ -177,6 +179,7 @@ impl<'p> Convention<'p> {
         let capital_has_meaning = matches!(language, Some(Language::Go | Language::Tsx | Language::JavaScript));
         match (&self.style, symbol.role) {
             _ if name == "default" || !name.starts_with(|c: char| c.is_alphabetic() || c == '_') => false,
+            _ if HTTP_METHODS.contains(&name) => false,
             (_, Role::Reexport) => false,
             (Style::Regex(_), _) => is_top && symbol.is_public,
             (Style::Pascal, role) => role == Role::Type,

@@ -45,7 +45,7 @@ impl Check for Owners {
         let mut owned: BTreeMap<&[String], Vec<&RepoPath>> = BTreeMap::new();
         for change in changes {
             let owners = Some(file.of(&change.path)).filter(|it| !it.is_empty()).unwrap_or(&rule.rule.owners);
-            if !owners.is_empty() && !Subject::new(change, diff, false).is_from_history()? {
+            if !owners.is_empty() && !Subject::new(change, diff, false).needs_no_review()? {
                 owned.entry(owners).or_default().push(&change.path);
             }
         }

@@ -53,7 +53,7 @@ struct Shape<'p> {
 
 impl Shape<'_> {
     /// The old matches that the change takes away, each with its place. One that is moved or edited is among them.
-    fn gone(&self, rule: &PolicyRule<'_>, diff: &Diff<'_>) -> Result<Vec<Violation<u64>>> {
+    fn gone(&self, rule: &PolicyRule<'_>, diff: &Diff<'_>) -> Result<Vec<Violation<[u64; 2]>>> {
         let mut gone = Vec::new();
         for change in rule.changes(diff) {
             let (before, mut kept) = (diff.before(change), self.matches(rule, &diff.after(change))?);
@@ -98,7 +98,9 @@ impl Check for Shape<'_> {
             offsets.retain(|&offset| {
                 let identity = now.iter().find(|it| it.detail == offset).map(|it| it.identity);
                 let place = place_of(subject.path(), text, offset);
-                let forerunner = gone.iter().position(|old| Some(old.identity) == identity || old.detail == place);
+                let forerunner = gone
+                    .iter()
+                    .position(|old| Some(old.identity) == identity || old.detail.iter().any(|it| place.contains(it)));
                 forerunner.map(|at| gone.swap_remove(at)).is_none()
             });
         }
@@ -113,7 +115,9 @@ impl Check for Shape<'_> {
     }
 }
 
-/// Stands for a place in a file by the last line of code before it, which an edit further up leaves alone.
-fn place_of(path: &RepoPath, text: &str, offset: usize) -> u64 {
-    fingerprint((path, written_lines(&text[..offset]).last()))
+/// Two names for a place in a file: the last line of code before it, which an edit further up leaves alone, and its
+/// line's number, which a renaming does.
+fn place_of(path: &RepoPath, text: &str, offset: usize) -> [u64; 2] {
+    let above = &text[..offset];
+    [fingerprint((path, written_lines(above).last())), fingerprint((path, above.matches('\n').count()))]
 }

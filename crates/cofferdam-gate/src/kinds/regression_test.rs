@@ -65,7 +65,8 @@ impl Check for Reproduced<'_> {
         if !self.has_test(diff) || !rule.changes(diff).iter().any(|change| self.is_fix(rule, change)) {
             return Vec::new();
         }
-        vec![trial(self.command, diff, |_| false), trial(self.command, diff, |change| self.is_fix(rule, change))]
+        let without_fix = trial(self.command, diff, |change| self.is_fix(rule, change));
+        vec![trial(self.command, diff, |_| false), Trial { should_fail: true, ..without_fix }]
     }
 
     fn whole<'d>(&self, rule: &PolicyRule<'_>, diff: &'d Diff<'d>) -> Result<Vec<Finding>> {

@@ -137,7 +137,7 @@ pub(crate) fn check_git_state(git: &GitChanges) -> impl Iterator<Item = Finding>
 }
 
 fn escalate(subject: &Subject<'_>, rule: &str, reason: &str) -> Result<Option<Finding>> {
-    if subject.is_from_history()? {
+    if subject.needs_no_review()? {
         return Ok(None);
     }
     Ok(Some(subject.finding(rule, Decision::Escalate, format!("{} {reason}", subject.path()), INSTEAD)))

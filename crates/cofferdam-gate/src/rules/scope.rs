@@ -14,6 +14,9 @@ use crate::places::is_gits_own;
 use crate::subject::Subject;
 
 pub(crate) const ID: &str = "scope";
+const FOR_LINKS: &str = "Link to something in the workspace, or copy what is needed into it";
+const FOR_ENVIRONMENTS: &str = "Call a virtual environment `.venv`, and add that to .gitignore first, in a command of its \
+    own. Any other name must also be listed in the policy, under `artefacts` in `[sandbox]`";
 
 /// `--scope` bounds what this one job may touch, so even a checkout of old history has to stay within it.
 pub(crate) fn check_flag(subject: &Subject<'_>, scope: &Globs, as_written: &[String]) -> Option<Finding> {
@@ -56,7 +59,9 @@ impl<'a> Links<'a> {
             return Ok(None);
         }
         let message = format!("the link to {target} leads out of the workspace");
-        let instead = "Link to something in the workspace, or copy what is needed into it";
+        let is_interpreter = subject.path().name().starts_with(b"python")
+            && subject.path().parent().is_some_and(|folder| folder.name() == b"bin");
+        let instead = if is_interpreter { FOR_ENVIRONMENTS } else { FOR_LINKS };
         Ok(Some(subject.finding(ID, Decision::Block, message, instead)))
     }
 

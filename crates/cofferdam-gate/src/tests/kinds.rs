@@ -105,6 +105,7 @@ fn an_old_match_may_move_but_pays_for_no_new_one() {
     let kind = || Some(RuleKind::new(Pattern { language: Language::Python, pattern: pattern.clone() }));
     let (old, other) = (lines(0..9) + "print(1)\n", lines(10..19));
     assert_eq!(said(kind(), &[], &[("a.py", &old, &lines(0..9)), ("b.py", &other, &format!("{other}print(1)\n"))]), "");
+    assert_eq!(said(kind(), &[], &[("a.py", "def f(x):\n    print(x)\n", "def f(y):\n    print(y)\n")]), "");
     assert_ne!(said(kind(), &[], &[("a.py", &old, &format!("print(2)\n{}", lines(0..9)))]), "");
 }
 

@@ -77,8 +77,9 @@ pub fn dispatch(command: Command) -> Result<u8> {
         }
         Command::Proxy => Ok(cofferdam_engine::network::serve_proxy().map(|()| status::OK)?),
         Command::Relay(command) => relay::run(command),
-        Command::Trial { id, command } => {
-            output::notice(&format!("running `{command}`"));
+        Command::Trial { id, command, should_fail } => {
+            let remark = if should_fail { " without the fix, where it should fail" } else { "" };
+            output::notice(&format!("running `{command}`{remark}"));
             output::notices(&workspace()?.kept(&id)?.run_trial(&command)?);
             Ok(status::OK)
         }

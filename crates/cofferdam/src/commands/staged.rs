@@ -127,7 +127,11 @@ pub fn check(args: &CheckArgs) -> Result<u8> {
         }
     };
     // With --base the verdict is by that commit's policy, so a mistake in today's is only reported.
-    output::notices(&workspace.rule_warnings().unwrap_or_else(|error| vec![format!("warning: {error}")]));
+    output::notices(
+        &workspace
+            .rule_warnings()
+            .unwrap_or_else(|error| format!("warning: {error}").lines().map(str::to_owned).collect()),
+    );
     match args.service {
         None => return report(&judged, args.target.format, "allowed:", |_| String::new()),
         Some(Service::Github) => output::print(&ci::github(&judged.verdict))?,

@@ -33,6 +33,7 @@ pub fn rules_for(workspace: &Workspace, path: &Path, format: Format) -> Result<u
 pub fn test(workspace: &Workspace, format: Format) -> Result<u8> {
     output::notices(&workspace.rule_warnings()?);
     let outcomes = workspace.test_rules()?;
+    output::notices(&workspace.policy()?.notices);
     let failed: Vec<_> = outcomes.iter().filter(|outcome| outcome.got != outcome.expected).collect();
     if format.json {
         output::json(&outcomes)?;

@@ -279,3 +279,25 @@ fn a_secret_in_the_body_of_a_commits_message_is_blocked_and_not_repeated() {
     let refused = shop.transact("git commit -q --allow-empty -F ~/message").ends_with(BLOCKED).says("commit's message");
     assert!(!(refused.stderr + &shop.cofferdam(&["log", "--json"]).ok()).contains(&token));
 }
+
+#[test]
+fn many_new_files_can_be_stashed_but_not_dropped_with_their_stash() {
+    let shop = Shop::new();
+    shop.host("mkdir drafts; for n in $(seq 30); do echo $n > drafts/$n.txt; done");
+    shop.transact("git stash -qu; git stash drop -q").ends_with(HELD).says("30 files are deleted");
+    shop.transact("git stash -qu").ok();
+    assert!(!shop.exists("drafts"));
+    shop.transact("git stash pop -q").ok();
+    assert_eq!(shop.read("drafts/30.txt"), "30\n");
+}
+
+#[test]
+fn an_undo_on_another_branch_says_to_go_back() {
+    let shop = Shop::new();
+    shop.host("git switch -qc work");
+    shop.transact("echo more >> README.md; git commit -qam more").ok();
+    shop.host("git switch -q main");
+    assert!(
+        !shop.cofferdam(&["undo"]).ends_with(1).says("the branch where it landed").stdout.contains("apply --branch")
+    );
+}

@@ -45,6 +45,22 @@ fn an_approval_lands_that_change_once_and_can_be_undone() {
 }
 
 #[test]
+fn an_approved_file_can_be_committed_and_pushed_while_the_tree_has_it() {
+    let shop = Shop::new();
+    shop.host("git init -q --bare ~/origin.git; git remote add origin ~/origin.git; git push -q origin main");
+    shop.user_policy("git.remotes = ['origin']");
+    shop.cofferdam(&["approve", &shop.id_of(&edit_ci("push"), HELD)]).ok();
+    let commit = "git add -A; git commit -qm ci";
+    shop.id_of(&format!("{}; {commit}; {}", edit_ci("other"), edit_ci("push")), HELD);
+    shop.transact(commit).ok();
+    shop.transact("git push -q origin main:ci").ok();
+
+    let id = shop.id_of(&edit_ci("regretted"), HELD);
+    shop.host(&format!("cofferdam approve {id}; cofferdam undo {id}"));
+    shop.id_of(&format!("{}; {commit}; {}", edit_ci("regretted"), edit_ci("push")), HELD);
+}
+
+#[test]
 fn what_is_staged_after_the_question_stays_staged() {
     let shop = Shop::new();
     shop.stage(&edit_ci("push")).ok();

@@ -260,3 +260,12 @@ fn a_servers_log_is_not_the_last_change() {
     shop.cofferdam(&["undo"]).ok();
     assert!(shop.exists("server.log") && !shop.exists("go"));
 }
+
+#[test]
+fn a_virtual_environment_that_git_would_track_is_told_how_to_land() {
+    let (shop, make) = (Shop::new(), "mkdir -p env/bin; ln -s /usr/bin/python3 env/bin/python3");
+    shop.transact(make).ends_with(BLOCKED).says("under `artefacts`");
+    shop.user_policy("sandbox.artefacts = ['env']");
+    shop.transact("echo env/ >> .gitignore").ok();
+    shop.transact(make).ok();
+}

@@ -215,3 +215,35 @@ fn the_doctor_reads_a_rules_own_keys() {
     shop.write("cofferdam.toml", "[[rule]]\nid = 'names'\nkind = 'naming'\nfiles = 'snakecase'\n");
     shop.cofferdam(&["doctor"]).ends_with(2).says("snakecase");
 }
+
+#[test]
+fn a_pull_request_that_goes_back_to_an_old_policy_is_held() {
+    let shop = Shop::new();
+    for policy in ["", "[[rule]]\nid = 'owners'\nkind = 'owners'\npaths = ['src/**']\nowners = ['@cart']\n"] {
+        shop.write("cofferdam.toml", format!("version = 1\n{policy}"));
+        shop.host("echo '# more' >> src/cart.py; git add -A; git commit -qm policy");
+    }
+    shop.host("git switch -qc work; git revert --no-edit HEAD");
+    let held = shop.cofferdam(&["check", "--base", "main"]).ends_with(3);
+    held.says("[protected-paths]").says("needs a review by @cart").says("give the rule `owners`");
+}
+
+#[test]
+fn a_policy_that_is_broken_at_the_base_is_said_to_be() {
+    let shop = Shop::new();
+    shop.write("cofferdam.toml", "[[rule]]\nid = 'a'\nkind = 'patern'\n");
+    assert!(!shop.cofferdam(&["check", "--base", "main"]).says("3 | kind").stderr.contains("\\n"));
+    shop.host("git add -A; git commit -qm broken; git switch -qc repair; git rm -q cofferdam.toml");
+    shop.cofferdam(&["check", "--base", "main"])
+        .ends_with(2)
+        .says("broken at the merge base with main")
+        .says("`pattern`");
+}
+
+#[test]
+fn an_example_that_waits_for_trust_says_so() {
+    let shop = Shop::new();
+    let examples = "examples = [{ path = 'd/a.py', after = '(', expect = 'allow' }]";
+    shop.write("cofferdam.toml", format!("[[rule]]\nid = 'syntax'\nexcept = ['d/**']\n{examples}\n"));
+    shop.cofferdam(&["rules", "test"]).ends_with(2).says("cofferdam trust");
+}

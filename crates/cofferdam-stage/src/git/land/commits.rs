@@ -95,15 +95,19 @@ fn report_tip(draft: &mut Draft, tip: &Tip, top: &RepoPath, new: &mut NewCommits
 }
 
 /// Putting the user's unfinished work aside is not writing it. An ignored file is still news to git.
-fn not_from_the_host(draft: &Draft, changes: Vec<Change>) -> Result<Vec<Change>> {
+fn not_from_the_host(draft: &mut Draft, changes: Vec<Change>) -> Result<Vec<Change>> {
     let mut ignores = Ignores::new(draft.layout, Box::new(|path| draft.tree.read(path)));
-    let mut kept = Vec::new();
+    let (mut kept, mut stashed) = (Vec::new(), Vec::new());
     for change in changes {
         let is_there = is_same(draft.file(Side::Host, &change.path)?.as_ref(), change.after.as_ref());
         if !is_there || (change.before.is_none() && ignores.is_ignored(&change.path, false)?) {
             kept.push(change);
+        } else if change.after.is_some() {
+            stashed.push(change.path);
         }
     }
+    drop(ignores);
+    draft.meaning.stashed.extend(stashed);
     Ok(kept)
 }
 
