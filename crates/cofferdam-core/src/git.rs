@@ -14,7 +14,7 @@ pub struct GitChanges {
     /// The annotated tags that the moves bring. Their messages are judged, and never shown or stored.
     #[serde(skip)]
     pub tags: Vec<Tag>,
-    /// The files that a new stash holds just as the working tree had them.
+    /// The new files that a new stash holds just as the working tree had them.
     #[serde(skip)]
     pub stashed: HashSet<RepoPath>,
     pub config: Vec<ConfigChange>,

@@ -118,7 +118,8 @@ impl Workspace {
             ..Case::new(self, policy, &tree, history.unwrap_or(&unopened), occasion)
         };
         let verdict = case.judge_approved(new_id(), &set, options.approved_by)?;
-        let is_unowned = verdict.objections().any(|it| it.decision == Decision::Escalate && it.owners.is_empty());
+        let is_unowned = !options.is_unfinished
+            && verdict.objections().any(|it| it.decision == Decision::Escalate && it.owners.is_empty());
         let notices = policy.notices.iter().cloned().chain(is_unowned.then(|| NO_OWNER.to_owned())).collect();
         Ok(Judged { verdict, set, notices })
     }

@@ -116,10 +116,9 @@ impl Harness {
         self.profile().about_logging_in
     }
 
-    /// Where its log-in is by default, and where a variable has moved it to.
-    pub fn saved_log_ins(self, home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-        let folders = [home.join(self.folder_name())].into_iter().chain(self.adapter().moved_folder());
-        folders.filter_map(move |folder| Some(folder.join(self.profile().saved_log_in?)))
+    /// In its usual folder. Following a variable here would have two harnesses disagree on what their sandbox hides.
+    pub fn saved_log_in(self, home: &Path) -> Option<PathBuf> {
+        Some(home.join(self.folder_name()).join(self.profile().saved_log_in?))
     }
 
     pub fn main_file(self) -> Option<MainFile> {

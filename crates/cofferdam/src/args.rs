@@ -4,7 +4,7 @@ use clap::{Args, Parser, Subcommand};
 use cofferdam_engine::TRIAL_COMMAND;
 use cofferdam_engine::harness::shell::{ASKING_WRAPPER, WRAPPER};
 use cofferdam_engine::harness::{DESK_COMMAND, Harness};
-use cofferdam_engine::keeper::{CHORE_COMMAND, KEEPER_COMMAND};
+use cofferdam_engine::keeper::CHORE_COMMAND;
 use cofferdam_engine::network::{PROXY_COMMAND, RELAY_COMMAND};
 use cofferdam_engine::workbench::{CLERK_COMMAND, ERRAND_COMMAND};
 
@@ -121,8 +121,6 @@ pub enum Command {
     Shell(shell::Args),
     #[command(name = DESK_COMMAND, hide = true)]
     Desk { harness: Harness, sandbox: Option<String> },
-    #[command(name = KEEPER_COMMAND, hide = true)]
-    Keeper { workspace: PathBuf, sandbox: String },
     #[command(name = PROXY_COMMAND, hide = true)]
     Proxy,
     #[command(name = RELAY_COMMAND, hide = true, subcommand)]

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use cofferdam_engine::harness::shell::{ASKING_WRAPPER, WRAPPER};
+use cofferdam_engine::keeper::KEEPER_COMMAND;
 use cofferdam_engine::provider;
 
 use crate::args::Cli;
@@ -21,6 +22,12 @@ fn main() -> ExitCode {
     if let Some(play) = std::env::args_os().nth(1).and_then(|word| provider::role(&word)) {
         let words: Vec<_> = std::env::args_os().skip(2).collect();
         return finish(status::RUN_ERROR, || Ok(play(&words).map(|()| status::OK)?));
+    }
+    // A keeper stays for a long time, and the parser's code would stay mapped with it.
+    if let [_, word, workspace, sandbox] = &Vec::from_iter(std::env::args_os().take(5))[..]
+        && word == KEEPER_COMMAND
+    {
+        return finish(status::ERROR, || commands::keep(workspace.as_ref(), &sandbox.to_string_lossy()));
     }
     // `run` passes its command's status on, so its own errors need one that commands don't use.
     let is_run =

@@ -91,7 +91,7 @@ const MOVED_STORES: [(&str, &str); 11] = [
     ("NETRC", ""),
     ("PASSWORD_STORE_DIR", ""),
 ];
-/// Package caches, from the home folder. Each harness names its own. `.cache` covers pip, uv, Yarn and Go's builds.
+/// Package caches, from the home folder. `.cache` covers pip, uv, Yarn and Go's builds.
 const CACHES: [&str; 8] =
     [".cache", ".cargo", ".gradle", ".local/share/pnpm", ".local/share/uv", ".m2", ".npm", "go/pkg"];
 const MOVED_CACHES: [(&str, &str); 11] = [
@@ -115,7 +115,7 @@ pub(crate) fn hidden_and_exposed(locations: &Locations, policy: &SandboxPolicy) 
     for home in homes(&locations.home) {
         firm.extend([home.join(".local/state/cofferdam"), home.join(".config/cofferdam")]);
         hidden.extend(STORES.iter().map(|store| home.join(store)));
-        hidden.extend(Harness::ALL.into_iter().flat_map(|harness| harness.saved_log_ins(&home)));
+        hidden.extend(Harness::ALL.into_iter().filter_map(|harness| harness.saved_log_in(&home)));
         hidden.extend(CONFIGURED_STORES.iter().map(|store| home.join(".config").join(store)));
     }
     for config in moved(&[("XDG_CONFIG_HOME", "")]) {

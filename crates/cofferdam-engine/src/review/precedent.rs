@@ -12,7 +12,8 @@ use crate::{Result, Workspace};
 const OLDEST: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 impl Workspace {
-    /// Lifts each finding in a commit whose file is as the tree has it, and as it was when that finding was approved.
+    /// Lifts a finding in commits if all that they do at its path is the very change that was approved, and the tree
+    /// still has that.
     pub(super) fn apply_precedents(&self, verdict: &mut Verdict, set: &ChangeSet) -> Result<()> {
         if !verdict.objections().any(|finding| finding.commit.is_some()) {
             return Ok(());
@@ -32,15 +33,21 @@ impl Workspace {
         let is_about_it = |seen: &Finding| seen.rule == rule && seen.path.as_ref() == Some(&change.path);
         // The store may have been pruned since.
         let holds_it =
-            |Exhibit { set, .. }| at(&set.changes, &change.path).is_some_and(|it| is_same(&it.after, &change.after));
+            |Exhibit { set, .. }| at(&set.changes, &change.path).is_some_and(|it| is_same_change(it, change));
         escalation.verdict.objections().any(is_about_it)
             && Exhibit::load(&escalation.exhibit, &self.store).is_ok_and(holds_it)
     }
 }
 
+/// A finding is reported once, for the first of the commits that it is true of. So they all have to agree.
 fn committed<'s>(finding: &Finding, set: &'s ChangeSet) -> Option<&'s Change> {
-    let commit = set.git.commits.iter().find(|commit| Some(&commit.id) == finding.commit.as_ref())?;
-    at(&commit.changes, finding.path.as_ref()?)
+    let path = finding.path.as_ref().filter(|_| finding.commit.is_some())?;
+    let mut changes = set.git.commits.iter().filter_map(|commit| at(&commit.changes, path));
+    changes.next().filter(|first| changes.all(|other| is_same_change(first, other)))
+}
+
+fn is_same_change(one: &Change, other: &Change) -> bool {
+    is_same(&one.before, &other.before) && is_same(&one.after, &other.after)
 }
 
 fn at<'c>(changes: &'c [Change], path: &RepoPath) -> Option<&'c Change> {

@@ -9,13 +9,14 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::ControlFlow;
 
-use cofferdam_core::RepoPath;
-use gix::index::{Entry, State};
+use cofferdam_core::{Entry, RepoPath};
+use gix::index::State;
+use gix::index::entry::Stat;
 
 use super::index;
 use super::settings::Settings;
 use crate::error::Doing;
-use crate::{Base, Identity, Layout, Moment, Result, Start, Store, Tree};
+use crate::{Identity, Layout, Moment, Result, Start, Store, Tree};
 
 const FILES_PER_STEP: usize = 200;
 const LARGEST_FILE: u64 = 4 << 20;
@@ -26,8 +27,7 @@ const LARGEST_TOTAL: u64 = 32 << 20;
 pub struct Census {
     /// Every file was read after this.
     begun: Moment,
-    /// With no content, it was too large to keep.
-    files: HashMap<RepoPath, (Identity, Option<Vec<u8>>)>,
+    files: HashMap<RepoPath, (Identity, Vec<u8>)>,
 }
 
 pub struct CensusTaker<'a> {
@@ -42,12 +42,9 @@ pub struct CensusTaker<'a> {
 
 impl Census {
     /// What `path` held at `start`, if it had uncommitted edits then and was found in time.
-    pub(crate) fn base(&self, path: &RepoPath, start: Moment, store: &Store) -> Result<Option<Base>> {
-        Ok(match self.files.get(path).filter(|(identity, _)| start <= self.begun && !start.precedes(identity)) {
-            Some((identity, Some(content))) => Some(Base::Known(Some(store.put_file(content, identity.mode & 0o777)?))),
-            Some((_, None)) => Some(Base::Unknown),
-            None => None,
-        })
+    pub(crate) fn entry(&self, path: &RepoPath, start: Moment, store: &Store) -> Result<Option<Entry>> {
+        let kept = self.files.get(path).filter(|(identity, _)| start <= self.begun && !start.precedes(identity));
+        kept.map(|(identity, content)| store.put_file(content, identity.mode & 0o777)).transpose()
     }
 }
 
@@ -63,7 +60,7 @@ impl<'a> CensusTaker<'a> {
             return ControlFlow::Break(());
         };
         for entry in listed.entries().iter().skip(self.next).take(FILES_PER_STEP) {
-            let _ = self.visit(RepoPath::new(entry.path(&listed).to_vec()), entry);
+            let _ = self.visit(RepoPath::new(entry.path(&listed).to_vec()), entry.stat);
         }
         self.next += FILES_PER_STEP;
         let is_done = self.next >= listed.entries().len();
@@ -80,18 +77,15 @@ impl<'a> CensusTaker<'a> {
         index::of_open_file(file, git, Settings::load(Some(git))?.hash()).map(Some)
     }
 
-    fn visit(&mut self, path: RepoPath, entry: &Entry) -> Result<()> {
+    fn visit(&mut self, path: RepoPath, recorded: Stat) -> Result<()> {
         let Some(parent) = self.tree.parent(&path)? else { return Ok(()) };
         let look = || parent.stat(path.name()).doing("inspect", &path).map(|stat| stat.as_ref().map(Identity::from));
         let Some(identity) = look()? else { return Ok(()) };
-        let recorded = i64::from(entry.stat.mtime.secs) * 1_000_000_000 + i64::from(entry.stat.mtime.nsecs);
-        let has_its_size = identity.size as u32 == entry.stat.size;
-        if has_its_size && identity.modified == recorded {
-            return Ok(());
-        }
-        if identity.size > LARGEST_FILE.min(LARGEST_TOTAL - self.kept_bytes) {
-            // A time alone may differ for no reason, as in a copy of the repository.
-            self.census.files.extend((!has_its_size).then_some((path, (identity, None))));
+        let modified = i64::from(recorded.mtime.secs) * 1_000_000_000 + i64::from(recorded.mtime.nsecs);
+        let has_its_size = identity.size as u32 == recorded.size;
+        // A time alone may differ for no reason, as in a copy of the repository. Such files leave room for the others.
+        let room = if has_its_size { LARGEST_TOTAL / 2 } else { LARGEST_TOTAL }.saturating_sub(self.kept_bytes);
+        if has_its_size && identity.modified == modified || identity.size > LARGEST_FILE.min(room) {
             return Ok(());
         }
         let Some((file, _)) = parent.file(path.name()).doing("open", &path)? else { return Ok(()) };
@@ -99,7 +93,7 @@ impl<'a> CensusTaker<'a> {
         (&file).take(identity.size).read_to_end(&mut content).doing("read", &path)?;
         if look()? == Some(identity) {
             self.kept_bytes += identity.size;
-            self.census.files.insert(path, (identity, Some(content)));
+            self.census.files.insert(path, (identity, content));
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use cofferdam_core::{Entry, RepoPath};
 use super::Ground;
 use crate::error::Doing;
 use crate::git::{self, StartIndex};
+use crate::merge::{self, Merged};
 use crate::tree::capture;
 use crate::{Base, Identity, Result, StageError, Start};
 
@@ -48,7 +49,7 @@ impl<'a> Bases<'a> {
         if entry.is_folder() || (is_steady && !self.start.moment.precedes(&identity)) {
             return Ok(Base::Known(Some(entry)));
         }
-        if let Some(counted) = self.counted(path)? {
+        if let Some(counted) = self.counted(path, evidence.after)? {
             return Ok(counted);
         }
         Ok(match self.indexed(path)? {
@@ -66,7 +67,7 @@ impl<'a> Bases<'a> {
         if after.is_none() || !self.may_have_been_deleted(path)? {
             return Ok(Base::Known(None));
         }
-        if let Some(counted) = self.counted(path)? {
+        if let Some(counted) = self.counted(path, after)? {
             return Ok(counted);
         }
         Ok(match self.indexed(path)? {
@@ -88,8 +89,17 @@ impl<'a> Bases<'a> {
         Ok(false)
     }
 
-    fn counted(&self, path: &RepoPath) -> Result<Option<Base>> {
-        self.start.census.as_ref().map_or(Ok(None), |census| census.base(path, self.start.moment, self.ground.store))
+    /// The census's copy, if it has one.
+    ///
+    /// A staged file that lacks some uncommitted edit may have been made while the user had stashed that edit. Merging
+    /// it against the copy would take the edit from them.
+    fn counted(&mut self, path: &RepoPath, after: Option<&Entry>) -> Result<Option<Base>> {
+        let (store, Some(census)) = (self.ground.store, &self.start.census) else { return Ok(None) };
+        let Some(copy) = census.entry(path, self.start.moment, store)? else { return Ok(None) };
+        let with_edits = merge::entries(self.indexed(path)?.as_ref(), after, Some(&copy), store)?;
+        let has_them =
+            matches!(with_edits, Merged::Clean(it) if it.as_ref().map(Entry::digest) == after.map(Entry::digest));
+        Ok(Some(if has_them { Base::Known(Some(copy)) } else { Base::Unknown }))
     }
 
     fn indexed(&mut self, path: &RepoPath) -> Result<Option<Entry>> {

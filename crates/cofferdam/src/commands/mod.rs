@@ -71,10 +71,6 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Desk { harness, sandbox } => {
             Ok(harness::serve_desk(&current_folder()?, harness, sandbox.as_deref()).map(|()| status::OK)?)
         }
-        Command::Keeper { workspace, sandbox } => {
-            keeper::serve(&Workspace::locate(&workspace)?.sandbox(&sandbox)?)?;
-            Ok(status::OK)
-        }
         Command::Proxy => Ok(cofferdam_engine::network::serve_proxy().map(|()| status::OK)?),
         Command::Relay(command) => relay::run(command),
         Command::Trial { id, command, should_fail } => {
@@ -98,4 +94,9 @@ fn current_folder() -> Result<PathBuf> {
 
 fn workspace() -> Result<Workspace> {
     Ok(Workspace::open(&current_folder()?)?)
+}
+
+pub fn keep(workspace: &std::path::Path, sandbox: &str) -> Result<u8> {
+    keeper::serve(&Workspace::locate(workspace)?.sandbox(sandbox)?)?;
+    Ok(status::OK)
 }

@@ -289,6 +289,8 @@ fn many_new_files_can_be_stashed_but_not_dropped_with_their_stash() {
     assert!(!shop.exists("drafts"));
     shop.transact("git stash pop -q").ok();
     assert_eq!(shop.read("drafts/30.txt"), "30\n");
+    shop.host("git add -A; git commit -qm drafts; sed -i 's/$/ more/' drafts/*");
+    shop.transact("git stash -q; git rm -qr drafts").ends_with(HELD);
 }
 
 #[test]

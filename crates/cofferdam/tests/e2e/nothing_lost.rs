@@ -2,7 +2,7 @@
 
 use rustix::fs::inotify;
 
-use crate::support::{BLOCKED, CART, Shop, wait_until};
+use crate::support::{BLOCKED, CART, Shop, Underway, wait_until};
 
 const USER_EDIT: &str = "sed -i 's/^line 39$/user/' notes.txt";
 const AGENT_EDIT: &str = "sed -i 's/^line 2$/agent/' notes.txt";
@@ -17,21 +17,42 @@ fn an_edit_made_meanwhile_is_merged_even_if_committed() {
     assert_eq!(shop.host("test -x notes.txt; grep -v line notes.txt"), "agent\nuser\n");
 }
 
+/// A transaction that has run `first`, on a tree with an uncommitted line, and will run `then`.
+fn with_a_draft(first: &str, then: &str) -> (Shop, Underway) {
+    let shop = Shop::new();
+    shop.host("sed -i '20i draft' notes.txt");
+    let readers = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK).unwrap();
+    inotify::add_watch(&readers, shop.path("notes.txt"), inotify::WatchFlags::CLOSE_NOWRITE).unwrap();
+    let script = format!("echo ready; read; {first}; echo next; read; {then}; echo last; read");
+    let mut command = shop.begin(&["--apply"], &script);
+    wait_until("the census has read the file", || rustix::io::read(&readers, &mut [0; 256]).is_ok());
+    command.proceed();
+    assert_eq!(command.line(), "next");
+    (shop, command)
+}
+
 #[test]
-fn an_uncommitted_line_that_either_side_takes_back_during_the_command_stays_gone() {
-    const TAKE_BACK: &str = "sed -i /draft/d notes.txt";
-    for (agent, user, left) in [(AGENT_EDIT, TAKE_BACK, "agent\n"), (TAKE_BACK, USER_EDIT, "user\n")] {
-        let shop = Shop::new();
-        shop.host("sed -i '20i draft' notes.txt");
-        let readers = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK).unwrap();
-        inotify::add_watch(&readers, shop.path("notes.txt"), inotify::WatchFlags::CLOSE_NOWRITE).unwrap();
-        let mut command = shop.begin(&["--apply"], &format!("echo ready; read; {agent}; echo edited; read"));
-        wait_until("the census has read the file", || rustix::io::read(&readers, &mut [0; 256]).is_ok());
+fn an_uncommitted_line_that_the_user_takes_back_during_the_command_stays_gone() {
+    let (shop, mut command) = with_a_draft(AGENT_EDIT, "true");
+    shop.host("sed -i /draft/d notes.txt");
+    command.proceed();
+    command.finish().ok();
+    assert_eq!(shop.host("grep -v line notes.txt"), "agent\n");
+}
+
+#[test]
+fn a_staged_file_that_lacks_an_uncommitted_line_is_not_merged_with_a_save() {
+    for (then, before, after) in
+        [("sed -i /draft/d notes.txt", "true", USER_EDIT), (AGENT_EDIT, "git stash", "git stash pop")]
+    {
+        let (shop, mut command) = with_a_draft("true", then);
+        shop.host(before);
         command.proceed();
-        assert_eq!(command.line(), "edited");
-        shop.host(user);
-        command.finish().ok();
-        assert_eq!(shop.host("grep -v line notes.txt"), left);
+        assert_eq!(command.line(), "last");
+        shop.host(after);
+        let saved = shop.read("notes.txt");
+        command.finish().ends_with(BLOCKED).says("merge-conflict");
+        assert_eq!(shop.read("notes.txt"), saved);
     }
 }
 

@@ -52,12 +52,22 @@ fn an_approved_file_can_be_committed_and_pushed_while_the_tree_has_it() {
     shop.cofferdam(&["approve", &shop.id_of(&edit_ci("push"), HELD)]).ok();
     let commit = "git add -A; git commit -qm ci";
     shop.id_of(&format!("{}; {commit}; {}", edit_ci("other"), edit_ci("push")), HELD);
+    let beside = format!("git switch -qc other; {}; {commit}; git switch -q main", edit_ci("other"));
+    shop.id_of(&format!("{commit}; {beside}"), HELD);
     shop.transact(commit).ok();
     shop.transact("git push -q origin main:ci").ok();
 
     let id = shop.id_of(&edit_ci("regretted"), HELD);
     shop.host(&format!("cofferdam approve {id}; cofferdam undo {id}"));
     shop.id_of(&format!("{}; {commit}; {}", edit_ci("regretted"), edit_ci("push")), HELD);
+}
+
+#[test]
+fn an_approved_key_does_not_take_the_users_own_into_a_commit() {
+    let shop = Shop::new();
+    shop.write("keys.py", format!("MINE = '{}'\n", fake_token()));
+    shop.cofferdam(&["approve", &shop.id_of(&format!("echo 'TEST = \"{}\"' >> keys.py", fake_token()), BLOCKED)]).ok();
+    shop.transact("git add -A; git commit -qm keys").ends_with(BLOCKED).says("[secrets]");
 }
 
 #[test]

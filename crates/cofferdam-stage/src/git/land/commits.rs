@@ -102,7 +102,7 @@ fn not_from_the_host(draft: &mut Draft, changes: Vec<Change>) -> Result<Vec<Chan
         let is_there = is_same(draft.file(Side::Host, &change.path)?.as_ref(), change.after.as_ref());
         if !is_there || (change.before.is_none() && ignores.is_ignored(&change.path, false)?) {
             kept.push(change);
-        } else if change.after.is_some() {
+        } else if change.before.is_none() {
             stashed.push(change.path);
         }
     }
