@@ -100,11 +100,36 @@ impl Parameter {
         Self { annotation: without_layout(annotation), ..Self::default() }
     }
 
+    /// Whether both are object types, and this one only has more optional fields.
+    fn adds_options_to(&self, old: &Self) -> bool {
+        fields_of(&self.annotation).zip(fields_of(&old.annotation)).is_some_and(|(now, was)| {
+            let is_optional = |field: &str| field.split([':', '(']).next().is_some_and(|name| name.ends_with('?'));
+            was.iter().all(|field| now.contains(field))
+                && now.iter().all(|field| was.contains(field) || is_optional(field))
+        })
+    }
+
     fn accepts(&self, old: &Self) -> bool {
         let is_as_wide = old.annotation.split('|').all(|choice| self.annotation.split('|').any(|now| now == choice));
         (self.is_optional || !old.is_optional)
-            && (old.annotation.is_empty() || self.annotation.is_empty() || is_as_wide)
+            && (old.annotation.is_empty() || self.annotation.is_empty() || is_as_wide || self.adds_options_to(old))
     }
+}
+
+/// Of a type such as `{a:number,b?:string}`.
+fn fields_of(annotation: &str) -> Option<Vec<&str>> {
+    let (mut depth, mut previous) = (0, ' ');
+    let is_between_fields = |character| {
+        match character {
+            '{' | '(' | '[' | '<' => depth += 1,
+            '>' if previous == '=' => {}
+            '}' | ')' | ']' | '>' => depth -= 1,
+            _ => {}
+        }
+        previous = character;
+        character == ',' && depth == 0
+    };
+    Some(annotation.trim_start_matches(':').strip_prefix('{')?.strip_suffix('}')?.split(is_between_fields).collect())
 }
 
 /// Code without what a formatter may change: spaces, comments, the kind of quote, and optional separators.

@@ -28,6 +28,16 @@ pub trait Surroundings {
     /// Ignored files are left out. This is slow: ask only about a command that could lose work.
     fn uncommitted(&self) -> Result<&[Uncommitted], FactError>;
 
+    /// The branches of the checkout at `folder`, if that is another than the workspace's own, such as a linked worktree.
+    fn branches_apart(&self, _folder: &Path) -> Result<Option<Branches>, FactError> {
+        Ok(None)
+    }
+
+    /// The same for its uncommitted files. Their paths start at the workspace root.
+    fn uncommitted_apart(&self, _folder: &Path) -> Result<Option<Vec<Uncommitted>>, FactError> {
+        Ok(None)
+    }
+
     /// Whether git tracks `path` or something below it.
     fn is_tracked(&self, path: &RepoPath) -> Result<bool, FactError>;
 

@@ -21,10 +21,13 @@ pub(crate) fn usual_bases() -> impl Iterator<Item = String> {
 impl Workspace {
     /// Goes by the refs that the workspace has. Where they don't name both ends, there is nothing to compare.
     pub(crate) fn judge_handover(&self, handover: &Handover) -> Result<Judgement> {
-        if self.layout.git.is_none() {
+        let apart = handover.folder.as_ref().and_then(|folder| self.other_checkout_at(folder.as_ref()));
+        let layout = apart.as_ref().unwrap_or(&self.layout);
+        // A linked worktree has the same rules and a HEAD of its own. A nested repository is not theirs to judge.
+        if layout.git.as_ref().zip(self.layout.git.as_ref()).is_none_or(|(its, own)| its.common != own.common) {
             return Ok(Judgement::default());
         }
-        let revisions = Revisions::open(&self.layout, &self.store)?;
+        let revisions = Revisions::open(layout, &self.store)?;
         let remote = handover.remote.as_deref().unwrap_or("origin");
         let branches: Vec<&str> = handover.target.as_deref().into_iter().collect();
         let places = |branches: &[&str]| {
@@ -37,7 +40,7 @@ impl Workspace {
         let Some(target) = revisions.first_of([places(&branches), places(&DEFAULT_BRANCHES)].concat())? else {
             return Ok(Judgement::default());
         };
-        if handover.commits_first && revisions.exists("HEAD") {
+        if handover.commits_first && apart.is_none() && revisions.exists("HEAD") {
             let changes = Repository::new(&self.layout, &self.store).changes_since(&target)?.changes;
             return self.judge_changes(changes, &Tree::open(&self.layout)?);
         }

@@ -178,6 +178,12 @@ impl Workspace {
         }
     }
 
+    /// The checkout that holds `folder`, unless that is the workspace's own.
+    pub(crate) fn other_checkout_at(&self, folder: &Path) -> Option<Layout> {
+        let found = (folder != self.root()).then(|| Layout::discover(folder).ok())??;
+        (found.git.is_some() && found.root != self.root()).then_some(found)
+    }
+
     pub(crate) fn load_policy(&self, project: ProjectPolicy) -> Result<Policy> {
         Ok(self.with_sources(project, Policy::load)?)
     }

@@ -193,6 +193,10 @@ fn run_agent(
 fn outcome_of(ending: Ending) -> Result<(), Failure> {
     Err(match ending {
         Ending::Exited(0) => return Ok(()),
+        Ending::Exited(127) => Failure::lasting(
+            Domain::Agent,
+            "the agent exited with status 127, for a command that is not found. It runs in a checkout of committed files",
+        ),
         Ending::Exited(status) => Failure::lasting(Domain::Agent, format!("the agent exited with status {status}")),
         Ending::Signalled(signal) => Failure::lasting(Domain::Agent, format!("the agent died of signal {signal}")),
         Ending::TimedOut => Failure::lasting(Domain::Agent, "the agent timed out"),

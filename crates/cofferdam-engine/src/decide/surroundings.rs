@@ -8,7 +8,7 @@ use cofferdam_core::{Branches, FactError, RepoPath, Surroundings, Uncommitted};
 use cofferdam_gate::action::Site;
 use cofferdam_policy::Policy;
 use cofferdam_stage::git::{GitError, Ignores, Repository, Tracked};
-use cofferdam_stage::{StageError, Tree};
+use cofferdam_stage::{Layout, StageError, Tree};
 
 use crate::error::Doing;
 use crate::{Result, Workspace, confinement};
@@ -52,20 +52,22 @@ impl<'a> Host<'a> {
         })
     }
 
-    fn repository(&self) -> Repository<'_> {
-        Repository::new(&self.workspace.layout, &self.workspace.store)
+    fn repository<'l>(&'l self, layout: &'l Layout) -> Repository<'l> {
+        Repository::new(layout, &self.workspace.store)
     }
 
-    fn find_uncommitted(&self) -> Result<Vec<Uncommitted>, StageError> {
-        let changes = match self.repository().changes_since("HEAD") {
+    fn find_uncommitted(&self, checkout: &Layout) -> Result<Vec<Uncommitted>, StageError> {
+        let changes = match self.repository(checkout).changes_since("HEAD") {
             // Without a commit, there is nothing that git could go back to.
             Err(StageError::Git(GitError::NoRepository | GitError::UnknownRevision(_))) => return Ok(Vec::new()),
             since => since?.changes,
         };
+        let top = self.workspace.layout.relative(&checkout.root);
         let present = changes.into_iter().filter(|change| change.after.is_some());
         let uncommitted = |change: cofferdam_core::Change| {
-            let is_tracked = change.before.is_some() || self.tracked.borrow_mut().holds(&change.path)?;
-            Ok(Uncommitted { path: change.path, is_tracked })
+            let path = top.join(&change.path);
+            let is_tracked = change.before.is_some() || self.tracked.borrow_mut().holds(&path)?;
+            Ok(Uncommitted { path, is_tracked })
         };
         present.map(uncommitted).collect()
     }
@@ -80,11 +82,27 @@ fn remembered<T>(cell: &OnceCell<T>, find: impl FnOnce() -> Result<T, StageError
 
 impl Surroundings for Host<'_> {
     fn branches(&self) -> Result<&Branches, FactError> {
-        remembered(&self.branches, || self.repository().branches())
+        remembered(&self.branches, || self.repository(&self.workspace.layout).branches())
     }
 
     fn uncommitted(&self) -> Result<&[Uncommitted], FactError> {
-        remembered(&self.uncommitted, || self.find_uncommitted()).map(Vec::as_slice)
+        remembered(&self.uncommitted, || self.find_uncommitted(&self.workspace.layout)).map(Vec::as_slice)
+    }
+
+    fn branches_apart(&self, folder: &Path) -> Result<Option<Branches>, FactError> {
+        self.workspace
+            .other_checkout_at(folder)
+            .map(|checkout| self.repository(&checkout).branches())
+            .transpose()
+            .map_err(FactError::new)
+    }
+
+    fn uncommitted_apart(&self, folder: &Path) -> Result<Option<Vec<Uncommitted>>, FactError> {
+        self.workspace
+            .other_checkout_at(folder)
+            .map(|checkout| self.find_uncommitted(&checkout))
+            .transpose()
+            .map_err(FactError::new)
     }
 
     fn is_tracked(&self, path: &RepoPath) -> Result<bool, FactError> {

@@ -26,7 +26,8 @@ pub(super) fn briefing(session: &Session, policy: &Policy) -> String {
     } else if session.has_transactions() {
         format!(
             "Each shell command runs in a sandbox, and what it writes lands whole if the rules allow it, or not at all. \
-             Only the workspace and /tmp are writable. {NETWORK}"
+             Only the workspace and /tmp are writable. Send a background process's output to /tmp, where it shows at \
+             once. {NETWORK}"
         )
     } else {
         "Shell commands are judged by their text before they run.".to_owned()

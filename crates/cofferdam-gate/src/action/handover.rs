@@ -20,6 +20,8 @@ pub struct Handover {
     pub target: Option<String>,
     /// `None` is the current branch.
     pub source: Option<String>,
+    /// Where the command runs, if that is known.
+    pub folder: Option<String>,
     /// The same command commits first, so the working tree is the best guess at what will leave.
     pub commits_first: bool,
 }
@@ -35,10 +37,11 @@ impl Reading {
         };
         let (mut found, mut commits_first) = (Vec::new(), false);
         for call in self.script.calls.iter().filter(is_here) {
+            let mut folder = call.folder.clone();
             let handovers = match call.program() {
                 "git" => {
                     let git = Args::leading(call.arguments(), GIT_VALUES);
-                    let folder = git.values("-C").fold(call.folder.clone(), |folder, next| next.resolve(&folder));
+                    folder = git.values("-C").fold(folder, |folder, next| next.resolve(&folder));
                     commits_first |= git.operand(0) == "commit" && is_in_workspace(&folder, site);
                     if git.operand(0) == "push" && is_in_workspace(&folder, site) {
                         of_push(&Args::parse(git.operands_from(1), PUSH_VALUES))
@@ -50,7 +53,11 @@ impl Reading {
                 "glab" => of_request(&call.args(GLAB_VALUES), "mr", "-b --target-branch", "-s --source-branch"),
                 _ => Vec::new(),
             };
-            found.extend(handovers.into_iter().map(|handover| Handover { commits_first, ..handover }));
+            found.extend(handovers.into_iter().map(|handover| Handover {
+                commits_first,
+                folder: known(Some(&folder)),
+                ..handover
+            }));
         }
         found
     }

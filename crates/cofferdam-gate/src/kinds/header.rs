@@ -80,7 +80,8 @@ impl Check for Headed<'_> {
         if let Some(header) = self.text
             && lacks_header(header, rule, subject)?
         {
-            let instead = format!("Start the file with this, as a comment: {}", header.trim());
+            let year = if header.contains("{year}") { " and with the year filled in" } else { "" };
+            let instead = format!("Start the file with these very words, as a comment{year}: {}", header.trim());
             let finding = subject.finding(rule.id(), Decision::Block, "the new file lacks the header", &instead);
             findings.push(Finding { line: Some(1), ..finding });
         }

@@ -47,6 +47,8 @@ fn patterns_in_each_language() {
 #[rustfmt::skip]
 fn an_api_may_grow_and_be_reformatted_but_not_break() {
     assert_cases(Some(RuleKind::new(PublicApi)), &[
+        ("a.ts", "export function f({a}: {a: () => void}) {}", "export function f({a, b}: {a: () => void; b?: Map<A, B>}) {}", ""),
+        ("a.ts", "export function f({a}: {a: number}) {}", "export function f({a, b}: {a: number; b: {c?: 1}}) {}", "signature"),
         ("a.ts", "export function f(a: 'x' | 'y'): void {}", "export const f = (\n  b: | \"x\" | \"y\" | 'z', // c\n  d?: 1,\n): void => {}", ""),
         ("a.ts", "export function f(a: number) {}", "function f(a: number) {}\nexport { f }", ""),
         ("a.ts", "function f(a) {}\nexport { f as g }", "function f(a, b) {}\nexport { f as g }", "signature of `g`"),

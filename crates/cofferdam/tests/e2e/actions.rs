@@ -296,3 +296,23 @@ fn a_file_tool_and_a_command_agree_on_what_is_an_artefact() {
     shop.host("cofferdam sandbox stop; rm -rf .git");
     agree("node_modules/key.js");
 }
+
+#[test]
+fn git_in_a_linked_worktree_is_judged_by_that_worktree() {
+    let shop = Shop::new();
+    shop.write("test_cart.py", "def test_total():\n    assert total([1]) == 1\n");
+    shop.host(
+        "git add -A; git commit -qm test; echo .trees >> .git/info/exclude; git worktree add -q .trees/w -b work",
+    );
+    let explain = |command: &str| shop.cofferdam(&["explain", &format!("cd .trees/w && {command}")]);
+    shop.host("echo draft >> notes.txt");
+    explain("git reset --hard").ok();
+    explain("git push -u origin HEAD").ok();
+
+    shop.host("cd .trees/w; sed -i '1i @pytest.mark.skip' test_cart.py");
+    explain("git reset --hard").ends_with(1).says(".trees/w/test_cart.py");
+    shop.host("git -C .trees/w commit -qam green");
+    explain("git push -u origin HEAD").ends_with(3).says("test-integrity");
+    shop.host("git switch -qc other; git -C .trees/w switch -q main");
+    explain("git push").ends_with(1).says("merge-unreviewed");
+}

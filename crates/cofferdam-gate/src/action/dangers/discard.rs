@@ -77,7 +77,9 @@ fn history(scene: &Scene<'_>) -> Option<Concern> {
             operands.iter().map(|operand| names(operand.word)).collect()
         }
     };
-    Some(Concern::new(format!("{} would drop work that may exist nowhere else", scene.quoted())).about(targets))
+    let remark =
+        if pattern::matches(&["git branch"], scene.call) { "; `-d` deletes a branch that is merged" } else { "" };
+    Some(Concern::new(format!("{} would drop work that may exist nowhere else{remark}", scene.quoted())).about(targets))
 }
 
 /// Putting the committed version back without `git restore`: by redirecting it, or by applying the diff in reverse.
@@ -148,7 +150,9 @@ fn working_tree(scene: &Scene<'_>, git: &Git, loses: Loses, pathspecs: &[Word]) 
         };
         pathspecs.is_empty() || pathspecs.iter().any(covers)
     };
-    let concern = lost(scene, |file, path| file.is_tracked == (loses == Loses::Edits) && is_named(path))?;
+    let apart = git.place(scene).map_or(Ok(None), |folder| scene.facts.uncommitted_apart(folder))?;
+    let files = apart.as_deref().map_or_else(|| scene.facts.uncommitted(), Ok)?;
+    let concern = lost_among(files, scene, |file, path| file.is_tracked == (loses == Loses::Edits) && is_named(path));
     let is_whole_tree = pathspecs.iter().all(|spec| spec.text == ".");
     let untracked =
         (loses == Loses::NewFiles && is_whole_tree).then_some(Target::Phrase("untracked|new|everything|clean|all"));
@@ -167,14 +171,22 @@ fn is_saved(scene: &Scene<'_>, work: Loses) -> bool {
 
 /// `is_lost` is given each uncommitted file and its absolute path.
 fn lost(scene: &Scene<'_>, is_lost: impl Fn(&Uncommitted, &str) -> bool) -> Result<Option<Concern>> {
-    let files = scene.facts.uncommitted()?.iter().map(|file| (file, file.path.to_str_lossy()));
+    Ok(lost_among(scene.facts.uncommitted()?, scene, is_lost))
+}
+
+fn lost_among(
+    files: &[Uncommitted],
+    scene: &Scene<'_>,
+    is_lost: impl Fn(&Uncommitted, &str) -> bool,
+) -> Option<Concern> {
+    let files = files.iter().map(|file| (file, file.path.to_str_lossy()));
     let files = files.filter(|(file, path)| is_lost(file, &format!("{}/{path}", scene.site.workspace)));
     let files: Vec<_> = files.map(|(_, path)| path.into_owned()).collect();
-    let Some(first) = files.first() else { return Ok(None) };
+    let first = files.first()?;
     let others =
         if files.len() > 1 { format!(" and {}", count(files.len() as u64 - 1, "other file")) } else { String::new() };
     let message = format!("{} would discard uncommitted work in {}{others}", scene.quoted(), quote(first));
-    Ok(Some(Concern::new(message).about([Target::Work(files)])))
+    Some(Concern::new(message).about([Target::Work(files)]))
 }
 
 /// Deleting one file by its name is an edit like any other. A folder or a glob takes along work that nobody looked at.

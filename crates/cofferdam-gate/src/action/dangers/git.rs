@@ -1,5 +1,7 @@
 //! Reads a git command, for the denials that concern git.
 
+use std::path::Path;
+
 use cofferdam_shell::{Args, Call, Word, listed};
 
 use crate::action::concern::Target;
@@ -28,6 +30,11 @@ impl Git {
         let options = if listed("checkout switch", &command.text) { "-b -B -c -C --orphan" } else { OPTIONS };
         let settings = global.values("-c").cloned().collect();
         Some(Self { command: command.text.clone(), args: Args::parse(rest, options), folder, settings })
+    }
+
+    /// Where on this machine it runs, if that is known.
+    pub fn place(&self, scene: &Scene<'_>) -> Option<&Path> {
+        (scene.is_local() && self.folder.is_known()).then(|| Path::new(&self.folder.text))
     }
 
     /// The values that `-c` gives to the keys that match `keys`.
@@ -71,7 +78,8 @@ impl Push {
         };
         let (args, configured) = (&git.args, git.setting("remote.*.push"));
         let is_mirror = args.has("--mirror") || git.setting("remote.*.mirror").iter().any(|it| it.text != "false");
-        let branches = scene.facts.branches()?;
+        let apart = git.place(scene).map_or(Ok(None), |folder| scene.facts.branches_apart(folder))?;
+        let branches = apart.as_ref().map_or_else(|| scene.facts.branches(), Ok)?;
         let head = switched_to(scene).or_else(|| branches.current.clone()).unwrap_or_else(|| "HEAD".to_owned());
         let given = if args.operands.len() > 1 { args.operands_from(1) } else { &configured[..] };
         let mut refspecs: Vec<_> = given.iter().map(|word| word.text.as_str()).collect();
