@@ -3,7 +3,10 @@
 use crate::parse::Result;
 use crate::scope::{Scope, Stream};
 use crate::walk::Walker;
-use crate::{Args, Word};
+use crate::{Args, Word, listed};
+
+/// They set variables from their input.
+pub(crate) const READERS: &str = "read mapfile readarray";
 
 impl Walker<'_> {
     /// `None` if `name` is neither a function nor one of these built-ins.
@@ -19,9 +22,7 @@ impl Walker<'_> {
         }
         match name {
             "eval" => return self.script(&Word::join(arguments, " ").text, scope, input).map(Some),
-            "trap" => {
-                self.script(Args::leading(arguments, "").operand(0), &mut scope.clone(), &Stream::default())?;
-            }
+            "trap" => self.traps.push((Args::leading(arguments, "").operand(0).to_owned(), scope.clone())),
             "cd" | "pushd" => match Args::leading(arguments, "").operands.first() {
                 Some(folder) if folder.text == "-" => scope.enter(&scope.value("OLDPWD")),
                 Some(folder) => scope.enter(folder),
@@ -30,7 +31,7 @@ impl Walker<'_> {
             "popd" => scope.folder = scope.earlier_folders.pop().unwrap_or_else(|| Word::variable("OLDPWD")),
             "export" | "declare" | "typeset" | "local" | "readonly" => declare(name, arguments, scope),
             "unset" => arguments.iter().for_each(|name| scope.set(&name.text, vec![Word::default()])),
-            "read" | "mapfile" | "readarray" => {
+            _ if listed(READERS, name) => {
                 for name in Args::parse(arguments, "-d -n -N -p -u").operands {
                     scope.set(&name.text, input.items(&format!("${}", name.text)));
                 }
@@ -38,6 +39,17 @@ impl Walker<'_> {
             _ => return Ok(None),
         }
         Ok(Some(Stream::silent()))
+    }
+
+    /// A trap runs later, so it also sees the variables that the script goes on to set.
+    pub fn spring_traps(&mut self, last: &Scope) -> Result<()> {
+        while let Some((text, mut scope)) = self.traps.pop() {
+            for (name, values) in last.variables.iter().filter(|_| scope.parent == last.parent) {
+                scope.variables.entry(name.clone()).or_insert_with(|| values.clone());
+            }
+            self.script(&text, &mut scope, &Stream::default())?;
+        }
+        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@
 mod args;
 mod builtins;
 mod call;
+mod case_patterns;
 mod expand;
 mod git;
 mod inline;
@@ -36,6 +37,13 @@ pub struct Start<'a> {
 }
 
 pub fn read(command: &str, start: Start<'_>) -> Result<Script, ShellError> {
+    walk(command, start).or_else(|error| {
+        let respelt = case_patterns::bracketed(command).filter(|_| matches!(error, ShellError::Syntax(_)));
+        respelt.and_then(|respelt| walk(&respelt, start).ok()).ok_or(error)
+    })
+}
+
+fn walk(command: &str, start: Start<'_>) -> Result<Script, ShellError> {
     // The parser unwraps in places, and a command that trips it must still get an answer.
     std::panic::catch_unwind(|| walk::Walker::read(command, start))
         .unwrap_or_else(|_| Err(ShellError::Syntax("the parser gave up".into())))

@@ -7,9 +7,10 @@ use brush_parser::ast::{
     IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect,
 };
 
+use crate::builtins::READERS;
 use crate::parse::{self, Result};
 use crate::scope::{Scope, Stream};
-use crate::{Call, Redirect, Script, ShellError, Start, Word};
+use crate::{Call, Redirect, Script, ShellError, Start, Word, listed};
 
 const MAX_DEPTH: usize = 40;
 /// Loops and variables multiply what a short text stands for. This bounds the whole, roughly in bytes.
@@ -19,6 +20,8 @@ const COST_OF_A_STEP: usize = 2048;
 pub(crate) struct Walker<'a> {
     pub start: Start<'a>,
     pub calls: Vec<Call>,
+    /// Each with what the shell knew when it was set.
+    pub traps: Vec<(String, Scope)>,
     depth: usize,
     spent: usize,
 }
@@ -32,9 +35,11 @@ struct Plumbing {
 
 impl<'a> Walker<'a> {
     pub fn read(text: &str, start: Start<'a>) -> Result<Script> {
-        let mut walker = Self { start, calls: Vec::new(), depth: 0, spent: 0 };
+        let mut walker = Self { start, calls: Vec::new(), traps: Vec::new(), depth: 0, spent: 0 };
         let program = parse::program(text)?;
-        walker.program(&program, &mut Scope::new(start), &Stream::default())?;
+        let mut scope = Scope::new(start);
+        walker.program(&program, &mut scope, &Stream::default())?;
+        walker.spring_traps(&scope)?;
         let has_substitution = walker.calls.iter().any(|call| call.words.iter().any(|word| !word.sources.is_empty()));
         Ok(Script { is_simple: is_simple(&program) && !has_substitution, calls: walker.calls })
     }
@@ -177,8 +182,8 @@ impl<'a> Walker<'a> {
         // An assignment in front of a program holds for that program alone.
         let has_assignments = prefix.iter().any(|item| matches!(item, Item::AssignmentWord(..)));
         let mut own_scope = (has_assignments && !words.is_empty()).then(|| scope.clone());
-        let scope = own_scope.as_mut().unwrap_or(scope);
         for item in prefix {
+            let scope = own_scope.as_mut().unwrap_or(scope);
             if let Item::AssignmentWord(assignment, _) = item {
                 let name = self.assign(assignment, scope)?;
                 if !words.is_empty() {
@@ -186,7 +191,9 @@ impl<'a> Walker<'a> {
                 }
             }
         }
-        let output = self.run(words, scope, &plumbing.input)?;
+        // What `IFS= read name` reads outlasts it.
+        let own_scope = own_scope.as_mut().filter(|_| words.first().is_none_or(|word| !listed(READERS, &word.text)));
+        let output = self.run(words, own_scope.unwrap_or(scope), &plumbing.input)?;
         Ok(self.divert(output, plumbing))
     }
 

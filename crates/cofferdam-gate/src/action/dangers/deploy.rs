@@ -166,7 +166,9 @@ fn deploys(push: &Push) -> bool {
 fn runs_release_task(call: &Call) -> bool {
     let is_script =
         call.words.first().is_some_and(|word| word.text.contains('/') || any_of("*.sh deploy*", &word.text));
-    if !is_script && !listed(RUNNERS, call.program()) {
+    // That one only copies a package to a folder.
+    let is_pnpms_own = pattern::matches(&["pnpm deploy --filter|-F !run"], call);
+    if is_pnpms_own || !is_script && !listed(RUNNERS, call.program()) {
         return false;
     }
     let operands = pattern::operands(call);
