@@ -75,8 +75,8 @@ impl Workspace {
 
     /// Judges what a patch would do to the working tree.
     pub fn check_patch(&self, text: &[u8], options: CheckOptions<'_>) -> Result<Judged> {
-        let changes = patch::read(text, &Tree::open(&self.layout)?, &self.store)?;
-        let set = ChangeSet { changes, ..ChangeSet::default() };
+        let patch::Series { changes, commits } = patch::read_series(text, &Tree::open(&self.layout)?, &self.store)?;
+        let set = ChangeSet { changes, git: GitChanges { commits, ..GitChanges::default() }, ..ChangeSet::default() };
         self.record_check(self.judge_outside(set, self.policy()?, None, options)?, options)
     }
 

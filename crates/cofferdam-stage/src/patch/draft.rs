@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use cofferdam_core::{Change, Entry, RepoPath};
+use cofferdam_core::{Change, Commit, Entry, RepoPath};
 use rustix::fs::FileType;
 
+use super::Series;
 use crate::error::Doing;
 use crate::{Result, StageError, Store, Tree};
 
@@ -13,11 +14,12 @@ pub(super) struct Draft<'a> {
     changes: BTreeMap<RepoPath, Change>,
     /// What the paths that the current commit has touched held before it.
     before_commit: BTreeMap<RepoPath, Option<Entry>>,
+    commits: Vec<Commit>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(tree: &'a Tree, store: &'a Store) -> Self {
-        Self { tree, store, changes: BTreeMap::new(), before_commit: BTreeMap::new() }
+        Self { tree, store, changes: BTreeMap::new(), before_commit: BTreeMap::new(), commits: Vec::new() }
     }
 
     pub fn get(&self, path: &RepoPath) -> Result<Option<Entry>> {
@@ -39,8 +41,20 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub fn start_commit(&mut self) {
-        self.before_commit.clear();
+    pub fn start_commit(&mut self, id: String, subject: String) {
+        self.end_commit();
+        self.commits.push(Commit { id, subject, body: String::new(), changes: Vec::new() });
+    }
+
+    fn end_commit(&mut self) {
+        let step = |(path, before)| {
+            let after = self.changes.get(&path)?.after.clone();
+            (before != after).then(|| Change::new(path, before, after))
+        };
+        let changes = std::mem::take(&mut self.before_commit).into_iter().filter_map(step);
+        if let Some(commit) = self.commits.last_mut() {
+            commit.changes.extend(changes);
+        }
     }
 
     /// Fails if a link or a file stands where `path` needs a folder.
@@ -57,14 +71,16 @@ impl<'a> Draft<'a> {
     }
 
     /// Files and folders may swap places in any order, so only the end result is checked.
-    pub fn finish(self) -> Result<Vec<Change>> {
+    pub fn finish(mut self) -> Result<Series> {
+        self.end_commit();
         for change in self.changes.values().filter(|change| change.after.is_some()) {
             self.check_way_to(&change.path)?;
             if change.before.as_ref().is_some_and(Entry::is_folder) && self.keeps_files_in(&change.path)? {
                 return Err(StageError::unfit(&change.path, "is a folder with files in it"));
             }
         }
-        Ok(self.changes.into_values().filter(|change| change.before != change.after).collect())
+        let changes = self.changes.into_values().filter(|change| change.before != change.after).collect();
+        Ok(Series { changes, commits: self.commits })
     }
 
     fn keeps_files_in(&self, folder: &RepoPath) -> Result<bool> {

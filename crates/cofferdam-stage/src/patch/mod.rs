@@ -9,8 +9,9 @@ mod read;
 mod sections;
 #[cfg(test)]
 mod tests;
+mod text;
 mod write;
 
 pub use hunks::stats;
-pub use read::read;
+pub use read::{Series, read, read_series};
 pub use write::write;

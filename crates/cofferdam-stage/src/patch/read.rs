@@ -1,18 +1,30 @@
 use bstr::ByteSlice;
-use cofferdam_core::{Change, Entry, RepoPath, as_plain_text, printable};
+use cofferdam_core::{Change, Commit, Entry, RepoPath, as_plain_text, printable};
 use diffy::patch_set::{FileMode, FilePatch, ParseOptions, PatchKind, PatchSet};
 
 use super::draft::Draft;
 use super::names::Names;
 use super::sections::{self, Section};
-use super::{binary, blob};
+use super::{binary, blob, text};
 use crate::error::Doing;
 use crate::{Result, StageError, Store, Tree};
+
+pub struct Series {
+    /// What it all adds up to.
+    pub changes: Vec<Change>,
+    /// Those that `git am` would make, oldest first, with no more of a message than the subject. A plain diff has none.
+    pub commits: Vec<Commit>,
+}
 
 /// What a patch would do to the tree, sorted by path. Contents go to the store, and the tree is only read.
 ///
 /// Takes git's format, plain unified diffs and mailed series. A submodule's move has no content here, and is left out.
 pub fn read(patch: &[u8], tree: &Tree, store: &Store) -> Result<Vec<Change>> {
+    Ok(read_series(patch, tree, store)?.changes)
+}
+
+/// As [`read`], with the steps on the way.
+pub fn read_series(patch: &[u8], tree: &Tree, store: &Store) -> Result<Series> {
     let plain = as_plain_text(patch).ok_or_else(|| StageError::BadPatch("it is not valid UTF-16".into()))?;
     let has_crlf = sections::is_saved_with_crlf(&plain);
     let was_converted = has_crlf || !patch.ends_with(&plain);
@@ -29,14 +41,14 @@ pub fn read(patch: &[u8], tree: &Tree, store: &Store) -> Result<Vec<Change>> {
     })
 }
 
-fn apply_all(text: &[u8], mut draft: Draft<'_>) -> Result<Vec<Change>> {
+fn apply_all(text: &[u8], mut draft: Draft<'_>) -> Result<Series> {
     let sections = sections::split(text)?;
     if sections.is_empty() && !text.trim_ascii().is_empty() {
         return Err(StageError::BadPatch("it holds no unified diff".into()));
     }
     for section in &sections {
-        if section.starts_commit {
-            draft.start_commit();
+        if let Some((id, subject)) = section.commit() {
+            draft.start_commit(id, subject);
         }
         let file = parse(section)?;
         if !is_submodule(&file, section) {
@@ -90,9 +102,7 @@ fn apply(file: &FilePatch<'_, [u8]>, section: &Section<'_>, draft: &mut Draft<'_
             check_old_id(section, source.as_ref().map(|_| before.as_slice()), path)?;
             binary::apply(patch, &before).map_err(|problem| StageError::unfit(path, problem))?
         }
-        PatchKind::Text(patch) => diffy::apply_bytes(&before, patch).map_err(|cause| {
-            StageError::unfit(path, format!("lacks the lines that the patch expects ({cause}); is it applied already?"))
-        })?,
+        PatchKind::Text(patch) => text::apply(patch, &before).map_err(|problem| StageError::unfit(path, problem))?,
     };
     if new.is_none() && !after.is_empty() {
         return Err(StageError::unfit(path, "holds more than the patch deletes"));

@@ -15,13 +15,21 @@ pub(super) struct Section<'a> {
     pub text: &'a [u8],
     /// Where it starts in the patch, counted from 1.
     pub line: usize,
-    /// Whether it is the first of a commit, in a series of them.
-    pub starts_commit: bool,
+    /// What stands between it and the section before.
+    prose: &'a [u8],
 }
 
 impl Section<'_> {
     pub fn is_git(&self) -> bool {
         self.text.starts_with(GIT_START)
+    }
+
+    /// The id and the subject of the commit that starts with it, in a series of them.
+    pub fn commit(&self) -> Option<(String, String)> {
+        let after = |start: &str| self.prose.lines().find_map(|line| line.strip_prefix(start.as_bytes()));
+        let id = after("From ").or_else(|| after("commit "))?.iter().take_while(|digit| digit.is_ascii_hexdigit());
+        let subject = after("Subject: ").or_else(|| after("    ")).unwrap_or_default();
+        Some((id.copied().map(char::from).collect(), subject.to_str_lossy().into_owned()))
     }
 
     /// The rest of the header line that starts with `prefix`.
@@ -40,18 +48,17 @@ pub(super) fn is_saved_with_crlf(patch: &[u8]) -> bool {
 pub(super) fn split(patch: &[u8]) -> Result<Vec<Section<'_>>> {
     let lines: Vec<&[u8]> = patch.lines_with_terminator().collect();
     let bytes = |lines: &[&[u8]]| lines.iter().map(|line| line.len()).sum::<usize>();
-    let (mut sections, mut starts_commit) = (Vec::new(), false);
+    let (mut sections, mut prose_start) = (Vec::new(), 0);
     let (mut place, mut offset) = (0, 0);
     while let Some(line) = lines.get(place) {
         let length = section_length(&lines[place..]);
         let taken: Range<usize> = offset..offset + bytes(&lines[place..place + length.max(1)]);
         if length > 0 {
-            sections.push(Section { text: &patch[taken.clone()], line: place + 1, starts_commit });
-            starts_commit = false;
+            sections.push(Section { text: &patch[taken.clone()], line: place + 1, prose: &patch[prose_start..offset] });
+            prose_start = taken.end;
         } else if let Some(problem) = stray(line) {
             return Err(StageError::BadPatch(format!("line {} {problem}", place + 1)));
         }
-        starts_commit |= line.starts_with(b"From ") || line.starts_with(b"commit ");
         (place, offset) = (place + length.max(1), taken.end);
     }
     Ok(sections)

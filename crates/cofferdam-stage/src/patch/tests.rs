@@ -201,6 +201,35 @@ fn how_a_patch_was_saved_makes_no_difference() {
 }
 
 #[test]
+fn lines_that_are_at_an_end_already_are_not_added_again() {
+    for edit in ["echo 101 >> numbers", "sed -i '1i 0' numbers"] {
+        let pair = Pair::new(BEFORE, edit);
+        let patch = pair.sh("new", "git diff");
+        assert_eq!(pair.read(&patch).unwrap(), pair.changes());
+        let message = read(&patch, &pair.tree("new"), &pair.store).unwrap_err().to_string();
+        assert!(message.contains("applied already"), "{message}");
+    }
+}
+
+#[test]
+fn a_file_that_is_checked_out_with_crlf_keeps_it() {
+    let before = "echo '*.bat text eol=crlf' > .gitattributes; printf 'a\\r\\nb\\r\\n' > run.bat";
+    let pair = Pair::new(before, "printf 'c\\r\\n' >> run.bat");
+    assert_eq!(pair.read(&pair.sh("new", "git diff")).unwrap(), pair.changes());
+}
+
+#[test]
+fn a_series_keeps_what_a_later_commit_removes() {
+    let pair = Pair::new(BEFORE, "echo a > a; git add a; git commit -qm one; git rm -q a; git commit -qm two");
+    let patch = pair.sh("new", "git format-patch --stdout HEAD~2");
+    let series = super::read_series(&patch, &pair.tree("old"), &pair.store).unwrap();
+    assert_eq!(series.changes, []);
+    let [first, second] = &series.commits[..] else { panic!("{:?}", series.commits) };
+    assert_eq!(second.id.as_bytes(), pair.sh("new", "git rev-parse HEAD").trim());
+    assert!(first.changes[0].after.is_some() && second.changes[0].before == first.changes[0].after);
+}
+
+#[test]
 fn a_patch_that_cannot_be_applied_names_the_cause() {
     let pair = Pair::new(BEFORE, "echo more >> binary");
     let create = |name: &str| format!("--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+x\n");
