@@ -19,6 +19,7 @@ mod remove;
 mod staged;
 mod start;
 mod store;
+mod times;
 mod tree;
 
 pub use classify::{Classifier, Edited, is_artefact_name, is_artefact_place};
@@ -34,4 +35,5 @@ pub use remove::remove_tree;
 pub use staged::{Base, Staged};
 pub use start::{Moment, Start};
 pub use store::Store;
+pub use times::WriteOrder;
 pub use tree::{Identity, Tree};

@@ -204,7 +204,9 @@ impl Delivery<'_> {
                 (false, None) => Disposal::Clear,
             })
         };
-        let extras = Extras { artefacts: Some(inventory), stage_is_live: snapshot.is_live, touched: &sealed.touched };
+        let order = Some(&sealed.order);
+        let extras =
+            Extras { artefacts: Some(inventory), stage_is_live: snapshot.is_live, touched: &sealed.touched, order };
         let stage = Some((&staging.stage, lock));
 
         let land_last = |plan: &Plan, bed: &Bed, entry| {
@@ -220,8 +222,8 @@ impl Delivery<'_> {
         if !staging.sandbox.is_clone() {
             return land_last(plan, destination, entry);
         }
-        let mut notices =
-            workspace.land(held, plan, &Extras::default(), destination, Sequel::new(entry, None), None)?;
+        let files_only = Extras { order, ..Extras::default() };
+        let mut notices = workspace.land(held, plan, &files_only, destination, Sequel::new(entry, None), None)?;
         // The clone gets the change as it was made, with the artefacts, which never reach the workspace.
         let in_clone = retrying(|| {
             let (own, to) = (workspace.repository(&snapshot.bed.layout), snapshot.bed.destination(&workspace.store));

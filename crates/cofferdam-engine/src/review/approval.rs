@@ -134,7 +134,11 @@ impl Approval {
             _ => then.clone(),
         };
         let staged = self.exhibit.staged.iter().map(approved).collect();
-        Ok(Snapshot { sealed: Sealed { staged, ..Sealed::default() }, is_partial: true, ..now })
+        Ok(Snapshot {
+            sealed: Sealed { staged, order: now.sealed.order, ..Sealed::default() },
+            is_partial: true,
+            ..now
+        })
     }
 }
 

@@ -28,7 +28,7 @@ use self::scratch::Site;
 use self::step::Step;
 use crate::error::Doing;
 use crate::overlay::Delivery;
-use crate::{Destination, Inventory, Plan, Result, StageError, document, remove_tree};
+use crate::{Destination, Inventory, Plan, Result, StageError, WriteOrder, document, remove_tree};
 
 const OPEN: &str = "journal.json";
 const COMMITTED: &str = "committed.json";
@@ -48,6 +48,7 @@ pub struct Extras<'a> {
     /// Processes still use the stage, so the artefacts are copied and not moved.
     pub stage_is_live: bool,
     pub touched: &'a [RepoPath],
+    pub order: Option<&'a WriteOrder>,
 }
 
 /// A landing that is past its point of no return.
@@ -82,7 +83,7 @@ impl Landing {
     ) -> Result<Landed<R>> {
         fs::create_dir_all(&self.folder).doing("make", self.folder.display())?;
         let prepared = Site::choose(&self.folder, to).and_then(|site| {
-            let steps = prepare::steps(plan, &site, to.store)?;
+            let steps = prepare::steps(plan, extras.order, &site, to.store)?;
             let delivery = deliver::pack(extras, &site)?;
             let journal = Journal { places: site.places().to_vec(), steps, delivery, receipt };
             // Artefacts alone are not worth waiting for the disk.

@@ -13,7 +13,8 @@ use super::scratch::Site;
 use super::step::{Action, Step, slot_name};
 use crate::error::Doing;
 use crate::folder::kind;
-use crate::{Folder, Identity, Plan, Result, StageError, Store};
+use crate::times::Times;
+use crate::{Folder, Identity, Plan, Result, StageError, Store, WriteOrder};
 
 /// Beyond this many files, one flush of the whole filesystem is quicker than one for each.
 const MOST_FLUSHED_SINGLY: usize = 16;
@@ -23,13 +24,12 @@ struct Preparer<'a> {
     store: &'a Store,
     steps: Vec<Step>,
     flush_singly: bool,
-    /// One time for all: newer than any build on the host, and none of them newer than another.
-    now: SystemTime,
+    times: Times<'a>,
 }
 
-pub(super) fn steps(plan: &Plan, site: &Site, store: &Store) -> Result<Vec<Step>> {
+pub(super) fn steps(plan: &Plan, order: Option<&WriteOrder>, site: &Site, store: &Store) -> Result<Vec<Step>> {
     let flush_singly = plan.edits.iter().filter(|edit| edit.after.is_some()).count() <= MOST_FLUSHED_SINGLY;
-    let mut preparer = Preparer { site, store, steps: Vec::new(), flush_singly, now: SystemTime::now() };
+    let mut preparer = Preparer { site, store, steps: Vec::new(), flush_singly, times: Times::new(order, &plan.edits) };
     plan.locks.iter().try_for_each(|lock| preparer.lock(lock))?;
     let final_modes = preparer.open_folders(&plan.edits)?;
 
@@ -149,7 +149,7 @@ impl Preparer<'_> {
             Some(Entry::File { digest, mode, .. }) => {
                 let mut file = self.create(path, scratch, &slot)?;
                 self.store.copy_out(digest, &mut file).map_err(|error| error.about("write", path))?;
-                self.finish(&file, path, *mode).doing("write", path)?;
+                self.finish(&file, path, *mode, self.times.of(edit)).doing("write", path)?;
             }
             Some(Entry::Link { target }) => fs::symlinkat(target.as_bytes(), scratch, &slot).doing("write", path)?,
             Some(Entry::Folder { .. }) | None => return Ok(()),
@@ -172,7 +172,7 @@ impl Preparer<'_> {
         unnamed.map_or_else(|| scratch.create(slot.as_bytes()).doing("write", path), Ok)
     }
 
-    fn finish(&self, file: &File, path: &RepoPath, mode: u32) -> io::Result<()> {
+    fn finish(&self, file: &File, path: &RepoPath, mode: u32, time: SystemTime) -> io::Result<()> {
         if let Ok(Some(parent)) = self.site.tree.parent(path)
             && let Some((old, stat)) = parent.file(path.name())?
         {
@@ -182,7 +182,7 @@ impl Preparer<'_> {
             copy_attributes(&old, file);
         }
         fs::fchmod(file, Mode::from_raw_mode(mode))?;
-        file.set_modified(self.now)?;
+        file.set_modified(time)?;
         if self.flush_singly { file.sync_all() } else { Ok(()) }
     }
 }

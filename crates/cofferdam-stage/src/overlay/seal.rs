@@ -14,7 +14,8 @@ use crate::error::Doing;
 use crate::folder::{DEEPEST, kind};
 use crate::tree::capture;
 use crate::{
-    Base, Folder, Identity, Layout, Moment, Result, StageError, Staged, Start, Store, Tree, git, is_artefact_place,
+    Base, Folder, Identity, Layout, Moment, Result, StageError, Staged, Start, Store, Tree, WriteOrder, git,
+    is_artefact_place,
 };
 
 /// What a stage lies on.
@@ -33,6 +34,7 @@ pub struct Ground<'a> {
 pub struct Sealed {
     /// Sorted by path.
     pub staged: Vec<Staged>,
+    pub order: WriteOrder,
     pub artefacts: Artefacts,
     /// Files that differ only in being newer. They are no change, but `make` should hear of them.
     pub touched: Vec<RepoPath>,
@@ -263,6 +265,9 @@ impl Sealer<'_> {
                 let ignored = !is_internal
                     && classifier.is_ignored(path, is_folder)?
                     && (was_folder == is_folder || classifier.is_ignored(path, was_folder)?);
+                if let Some(content) = after.as_ref().and_then(Entry::digest).filter(|_| !is_internal) {
+                    sealed.order.note(path.clone(), *content, shown[path].identity.modified);
+                }
                 staged.insert(path, Staged { path: path.clone(), base: known.base.clone(), after, ignored });
             } else if let (Some(Entry::File { .. }), None, false) = (&after, &known.mirrored, is_internal) {
                 let upper = shown[path].identity;

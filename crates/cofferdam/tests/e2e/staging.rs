@@ -269,3 +269,13 @@ fn a_virtual_environment_that_git_would_track_is_told_how_to_land() {
     shop.transact("echo env/ >> .gitignore").ok();
     shop.transact(make).ok();
 }
+
+#[test]
+fn landed_files_are_fresh_and_keep_the_order_in_which_they_were_written() {
+    let shop = Shop::new();
+    shop.host("seq 9 > merged");
+    shop.stage("sed -i 1d merged; touch -d 2001-01-01 merged; for name in 2:b 3:c 4:a; do touch -d 200${name%:*}-01-01 ${name#*:}; done").ok();
+    shop.host("sed -i 9d merged; touch built");
+    shop.cofferdam(&["apply"]).ok();
+    assert_eq!(shop.host("ls -tr a b c built merged | xargs"), "built b c a merged\n");
+}
