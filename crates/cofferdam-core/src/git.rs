@@ -14,15 +14,15 @@ pub struct GitChanges {
     /// The annotated tags that the moves bring. Their messages are judged, and never shown or stored.
     #[serde(skip)]
     pub tags: Vec<Tag>,
-    /// The new files that a new stash holds just as the working tree had them.
+    /// Files that git takes out of the working tree and keeps: new ones for a stash, and those that a sparse checkout skips.
     #[serde(skip)]
-    pub stashed: HashSet<RepoPath>,
+    pub set_aside: HashSet<RepoPath>,
     pub config: Vec<ConfigChange>,
     /// `exec` lines that are new in a rebase's to-do list.
     pub rebase_commands: Vec<RebaseCommand>,
     /// Paths in a git folder whose meaning is not known.
     pub unknown: Vec<RepoPath>,
-    /// Paths that the index lists as unmerged, and whose every side is old history.
+    /// Paths that the index lists as unmerged, and whose every side is old history or was in the working tree.
     pub unmerged: Vec<RepoPath>,
 }
 

@@ -1,4 +1,4 @@
-//! The part of `truncation` that looks at a change as a whole: many files deleted, and neither moved nor stashed.
+//! The part of `truncation` that looks at a change as a whole: many files deleted, and neither moved nor set aside by git.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ const MANY_FILES: usize = 25;
 
 pub(crate) fn check<'a>(diff: &'a Diff<'a>, applies: impl Fn(&Change) -> bool) -> Result<Option<Finding>> {
     let counts = |change: &&Change| is_deletion(change) && !is_gits_own(&change.path) && applies(change);
-    let deleted: Vec<_> = diff.trackable().filter(counts).filter(|it| !diff.git.stashed.contains(&it.path)).collect();
+    let deleted: Vec<_> = diff.trackable().filter(counts).filter(|it| !diff.git.set_aside.contains(&it.path)).collect();
     if deleted.len() < MANY_FILES {
         return Ok(None);
     }

@@ -76,6 +76,14 @@ impl Checkout {
         Ok(versions)
     }
 
+    /// Whether deleting `standing` only goes back to HEAD and loses nothing, as when a merge that brought it is aborted.
+    pub fn can_take_back(&self, path: &RepoPath, standing: &Entry) -> Result<bool> {
+        let objects = &self.past.objects;
+        let Some(head) = self.activity.before else { return Ok(false) };
+        Ok(objects.leaf_at(objects.commit(head)?.tree, path).is_ok_and(|leaf| leaf.is_none())
+            && self.has_had(path, &spellings(standing, objects)?)?)
+    }
+
     /// Whether an old commit has one of these at `path`.
     pub fn has_had(&self, path: &RepoPath, wanted: &[Leaf]) -> Result<bool> {
         let objects = &self.past.objects;
@@ -168,9 +176,10 @@ impl Checkout {
         if has(&before) {
             return Ok(!foundations.iter().all(has));
         }
-        // A rebase makes a deletion again that the branch had made before.
+        // A rebase, an amendment or a squash makes a deletion again that the branch had made before.
         let earlier = std::iter::successors(Some(before), |commit| objects.commit(*commit.parents.first()?).ok());
-        Ok(merged && foundations.iter().any(has) && earlier.take(MERGE_DEPTH).any(|commit| has(&commit)))
+        let is_rewritten = |commit: &CommitInfo| merged || foundations.iter().any(|it| it.id == commit.id);
+        Ok(foundations.iter().any(has) && earlier.take(MERGE_DEPTH).any(|commit| is_rewritten(&commit) && has(&commit)))
     }
 }
 

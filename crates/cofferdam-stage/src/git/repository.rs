@@ -56,7 +56,16 @@ impl<'a> Repository<'a> {
 
     /// Backs [`cofferdam_core::Facts::known_versions`]. It takes the last plan into account, if there was one.
     pub fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>> {
-        self.checkouts.holding(path)?.map_or(Ok(Vec::new()), |(checkout, rest)| checkout.known_versions(&rest, after))
+        let Some((checkout, rest)) = self.checkouts.holding(path)? else { return Ok(Vec::new()) };
+        let mut versions = checkout.known_versions(&rest, after)?;
+        if after.is_none()
+            && !versions.contains(&None)
+            && let Some((standing, _)) = Tree::open(self.layout)?.capture(path, self.checkouts.store)?
+            && checkout.can_take_back(&rest, &standing)?
+        {
+            versions.extend([None, Some(standing)]);
+        }
+        Ok(versions)
     }
 
     fn git(&self) -> Result<&'a GitDirs> {

@@ -56,6 +56,74 @@ fn a_merge_that_stopped_can_be_aborted_or_finished_but_not_with_its_markers() {
     assert_eq!(shop.host("git status --porcelain; git rev-list --merges --count HEAD"), "1\n");
 }
 
+const WORKFLOW: &str = ".github/workflows/ci.yml";
+
+fn add_workflow_and_many_files() -> String {
+    format!(
+        "mkdir -p .github/workflows many; seq -f 'step%g: true' 20 > {WORKFLOW}; for n in $(seq 30); do echo $n > many/$n; done
+         git add -A; git commit -qm many"
+    )
+}
+
+#[test]
+fn backing_out_of_a_merge_takes_back_what_it_brought_but_not_an_edit_of_that() {
+    let shop = Shop::new();
+    shop.host(&format!("{DIVERGE}; {}; git switch -q work", add_workflow_and_many_files()));
+    for abort in ["git merge --abort", "git reset --hard"] {
+        transact_each(&shop, &["! git merge main", abort]);
+    }
+    transact_each(&shop, &["! git merge --squash main", "git reset --hard", "! git merge main"]);
+    shop.host(&format!("echo 'mine: 1' >> {WORKFLOW}"));
+    shop.transact("git reset --hard").ends_with(HELD).says(WORKFLOW);
+}
+
+#[test]
+fn a_clean_merge_of_a_protected_file_needs_no_review_unless_more_is_done_to_it() {
+    let edit = |line| format!("sed -i {line}s/true/false/ {WORKFLOW}; git commit -qam {line}");
+    for merge in ["git merge --no-edit side", "git rebase side", "git cherry-pick side", "git merge --no-commit side"] {
+        let shop = Shop::new();
+        shop.host(&add_workflow_and_many_files());
+        shop.host(&format!("git switch -qc side; {}; git switch -q main; {}", edit(1), edit(20)));
+        shop.transact(&format!("{merge}; sed -i 9d {WORKFLOW}")).ends_with(HELD);
+        shop.transact(merge).ok();
+        assert_eq!(shop.read(WORKFLOW).matches("false").count(), 2);
+    }
+}
+
+#[test]
+fn rewriting_a_commit_does_not_make_its_deletions_new() {
+    let shop = Shop::new();
+    shop.host(&format!("{}; git rm -qr many {WORKFLOW}; git commit -qm gone", add_workflow_and_many_files()));
+    transact_each(&shop, &["git commit --amend -m reworded", "git reset --soft HEAD~; git commit -m again"]);
+    assert_clean_with_log(&shop, "again many start");
+}
+
+#[test]
+fn a_sparse_checkout_deletes_nothing_but_cannot_take_a_protected_file_away() {
+    for option in ["--no-sparse-index", "--sparse-index"] {
+        let shop = Shop::new();
+        shop.host(&add_workflow_and_many_files());
+        shop.transact(&format!("git sparse-checkout set {option} src many")).ends_with(HELD).says(WORKFLOW);
+        shop.transact(&format!("git sparse-checkout set {option} src .github")).ok();
+        assert!(!shop.exists("many"));
+    }
+}
+
+#[test]
+fn a_switch_that_merges_uncommitted_work_may_stop_on_a_conflict() {
+    let shop = Shop::new();
+    shop.host(&format!("{DIVERGE}; echo mine > notes.txt"));
+    shop.transact("git switch --merge work").ok();
+    assert_eq!(shop.host("git status --porcelain"), "UU notes.txt\n");
+}
+
+#[test]
+fn the_scratch_files_of_git_subtree_are_dropped() {
+    let shop = Shop::new();
+    shop.transact("mkdir -p .git/subtree-cache/7; git rev-parse HEAD > .git/subtree-cache/7/latest_new").ok();
+    assert!(!shop.exists(".git/subtree-cache/7/latest_new"));
+}
+
 #[test]
 fn a_rebase_that_stopped_inside_can_be_continued_outside() {
     let shop = Shop::new();

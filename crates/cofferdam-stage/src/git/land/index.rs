@@ -7,6 +7,7 @@ use cofferdam_core::RepoPath;
 use gix::index::entry::{Flags, Stage, Stat};
 use gix::index::{Entry, State};
 
+use super::commits;
 use super::draft::{Draft, Side, Turn};
 use super::place::Place;
 use crate::git::StaleEntries;
@@ -15,6 +16,7 @@ use crate::git::index::{encode, is_racy, leaf, parse};
 use crate::git::objects::Objects;
 use crate::git::paths::is_safe_name;
 use crate::git::settings::Settings;
+use crate::git::trees::Leaf;
 use crate::merge::Merged;
 use crate::{Base, Layout, Result, StageError, Store};
 
@@ -53,6 +55,9 @@ pub(super) fn land(draft: &mut Draft, own: &RepoPath, top: Option<&RepoPath>, ch
         draft.conflict(&file, "was also changed outside the sandbox while the command ran; run it again");
         return Ok(());
     }
+
+    let skipped = changed.iter().filter(|path| is_skipped(&after_paths, path));
+    draft.meaning.set_aside.extend(skipped.filter_map(|path| Some(top?.join(path))));
 
     let host = load(draft, Side::Host)?;
     let mut merged = by_path(&host);
@@ -128,6 +133,12 @@ fn is_same(a: &ByPath, b: &ByPath, path: &BStr) -> bool {
     a.eq(b)
 }
 
+/// A sparse index lists a whole folder with its slash.
+fn is_skipped(index: &ByPath, path: &BStr) -> bool {
+    let mut listings = path.find_iter("/").map(|slash| &path[..=slash]).chain([path]).filter_map(|it| index.get(it));
+    listings.any(|entries| entries[0].flags.contains(Flags::SKIP_WORKTREE))
+}
+
 fn problem_with(path: &BStr, entries: &[Entry], objects: &Objects) -> Option<&'static str> {
     let names = if entries[0].mode.is_sparse() { path.strip_suffix(b"/").unwrap_or(path) } else { path };
     if !names.split_str("/").all(is_safe_name) {
@@ -174,7 +185,8 @@ fn report_unmerged(draft: &mut Draft, index: &ByPath, top: Option<&RepoPath>, ch
             if is_old && !checkout.has_had(&path, &[side])? {
                 // It may be in a commit that a rebase has just made, or have had another name.
                 let contents = at_hand.take().map_or_else(|| checkout.contents_at_hand(), Ok)?;
-                is_old = at_hand.insert(contents).contains(&side.id);
+                is_old =
+                    at_hand.insert(contents).contains(&side.id) || is_on_host(draft, &top.join(&path), side, checkout)?;
             }
         }
         if is_old {
@@ -182,4 +194,11 @@ fn report_unmerged(draft: &mut Draft, index: &ByPath, top: Option<&RepoPath>, ch
         }
     }
     Ok(())
+}
+
+/// `git switch --merge` takes one side from the working tree.
+fn is_on_host(draft: &Draft, path: &RepoPath, side: Leaf, checkout: &Checkout) -> Result<bool> {
+    let objects = &checkout.past.objects;
+    Ok(objects.holds(side.id)
+        && commits::is_same(draft.file(Side::Host, path)?.as_ref(), objects.entry(side)?.as_ref()))
 }

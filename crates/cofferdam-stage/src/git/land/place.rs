@@ -69,7 +69,7 @@ impl Place {
             [b"logs", b"HEAD"] | [b"logs", b"refs", _, ..] => Role::Reflog,
             [b"index"] => Role::Index,
             [b"config" | b"config.worktree"] => Role::Config,
-            [b"info", b"refs"] | [b"lfs", b"tmp" | b"incomplete", ..] => Role::Derived,
+            [b"info", b"refs"] | [b"subtree-cache", ..] | [b"lfs", b"tmp" | b"incomplete", ..] => Role::Derived,
             [b"info", b"exclude" | b"attributes" | b"sparse-checkout"] => Role::State,
             [name] => at_top(name),
             // Such names could dress a folder of free form up as a repository, whose settings nobody judged.
