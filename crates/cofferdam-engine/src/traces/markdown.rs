@@ -1,6 +1,6 @@
 //! A receipt as Markdown. Whatever an agent may have written goes in a code span, where it can't link or mention.
 
-use cofferdam_core::{Finding, count, printable};
+use cofferdam_core::{Decision, Finding, count, printable};
 
 use super::{Dependency, Exception, Receipt};
 
@@ -14,9 +14,12 @@ pub fn receipt(receipt: &Receipt) -> String {
     );
     let rules: Vec<String> = verdict.satisfied.iter().map(|rule| code(rule)).collect();
     let passed = (!rules.is_empty()).then(|| format!("Rules: {}", rules.join(", ")));
+    let observed: Vec<_> =
+        verdict.findings.iter().filter(|it| it.decision == Decision::Observe).map(objection).collect();
     let sections = [
         section("Passed on this exact tree", receipt.passed.iter().map(|command| code(command)).chain(passed)),
         section("Objections with no approval", receipt.unapproved.iter().map(objection)),
+        if observed.is_empty() { String::new() } else { section("Observed, and not enforced", observed) },
         section("Exceptions", receipt.exceptions.iter().map(exception)),
         section("New dependencies", receipt.dependencies.iter().map(dependency)),
         section("Hosts contacted", receipt.hosts.iter().map(|host| code(host))),

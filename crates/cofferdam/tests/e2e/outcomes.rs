@@ -107,6 +107,14 @@ fn a_notifier_that_is_missing_is_logged_and_a_projects_is_never_run() {
 }
 
 #[test]
+fn a_receipt_in_a_trial_period_shows_what_would_have_been_stopped() {
+    let shop = Shop::new();
+    shop.user_policy("enforcement = 'observe'");
+    shop.host(&edit_ci("push"));
+    shop.cofferdam(&["receipt", "--base", "HEAD"]).says("not enforced\n\n- `protected-paths`").ok();
+}
+
+#[test]
 fn a_receipt_lists_the_hosts_that_were_reached_and_not_those_refused() {
     let (shop, server) = (Shop::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let route = format!("'api.test:80' = '{}'", server.local_addr().unwrap());

@@ -39,7 +39,7 @@ impl Stats {
                 "handover",
                 "no rule asked for tests",
             ),
-            self.blocks_resolved_alone.figure("Blocks resolved with no person", "block", "nothing was blocked"),
+            self.blocks_resolved_alone.figure("Blocks resolved with no person", "block", "no agent was blocked"),
             Share::of(verdicts.escalated, verdicts.total()).figure("Escalation rate", "verdict", "nothing was judged"),
             Figure {
                 label: "Median wait for a person",
