@@ -19,7 +19,7 @@ mod test_cases;
 #[cfg(test)]
 mod tests;
 
-pub use decode::decode;
+pub use decode::{STAND_IN_LETTER, decode, is_utf16};
 pub use error::{Problem, SyntaxError};
 pub use languages::Language;
 pub use languages::javascript::literal::exported_literal;

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use toml::{Table, Value};
 
+use crate::languages::python;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ecosystem {
     Cargo,
@@ -28,12 +30,14 @@ impl Ecosystem {
         let mut names = path.rsplit('/');
         let (name, folder) = (names.next()?, names.next());
         let is_list = name.ends_with(".txt") || name.ends_with(".in");
+        let says_requirements = |name: &str| name.contains("requirements") || name.contains("Requirements");
         match name {
             "package.json" => Some(Self::Npm),
             "Cargo.toml" => Some(Self::Cargo),
             "go.mod" => Some(Self::Go),
             "pyproject.toml" | "Pipfile" | "setup.cfg" | "setup.py" => Some(Self::Python),
-            _ => (is_list && (name.contains("requirements") || folder == Some("requirements"))).then_some(Self::Python),
+            _ => (is_list && (says_requirements(name) || matches!(folder, Some("requirements" | "Requirements"))))
+                .then_some(Self::Python),
         }
     }
 
@@ -57,10 +61,9 @@ impl Ecosystem {
             Self::Go => go(text, &mut indirect),
             Self::Python if path.ends_with(".toml") || path.ends_with("Pipfile") => python_project(&toml()?),
             Self::Python if path.ends_with("setup.cfg") => (None, setup_cfg(text)),
-            Self::Python if path.ends_with("setup.py") => (
-                None,
-                crate::languages::python::setup_requirements(text)?.iter().filter_map(|it| requirement(it)).collect(),
-            ),
+            Self::Python if path.ends_with("setup.py") => {
+                (None, python::setup_requirements(text)?.iter().filter_map(|it| requirement(it)).collect())
+            }
             Self::Python => (None, text.lines().filter_map(requirement).collect()),
         };
         let dependencies = dependencies.iter().map(|name| self.canonical(name)).collect();
@@ -108,7 +111,7 @@ fn is_local(source: &Value) -> bool {
 
 fn cargo(manifest: &Value) -> Names {
     let paths = ["", "workspace.", "target.*."]
-        .map(|start| ["", "dev-", "build-"].map(|kind| format!("{start}{kind}dependencies")));
+        .map(|start| ["", "dev-", "dev_", "build-", "build_"].map(|kind| format!("{start}{kind}dependencies")));
     let foreign =
         paths.iter().flatten().flat_map(|path| entries(manifest, path)).filter(|(_, source)| !is_local(source));
     let names = foreign.map(|(name, source)| text_at(source, "package").unwrap_or_else(|| name.clone()));
@@ -116,13 +119,14 @@ fn cargo(manifest: &Value) -> Names {
 }
 
 fn go(text: &str, indirect: &mut BTreeSet<String>) -> Names {
-    let (mut module, mut required, mut block) = (None, Vec::new(), None);
+    let (mut module, mut required, mut block) = (None, Vec::new(), None::<String>);
     for line in text.lines() {
         let (code, comment) = line.split_once("//").unwrap_or((line, ""));
+        let code = code.replace('(', " ( ");
         let words: Vec<&str> =
-            block.into_iter().chain(code.split_whitespace().map(|word| word.trim_matches('"'))).collect();
+            block.as_deref().into_iter().chain(code.split_whitespace().map(|word| word.trim_matches('"'))).collect();
         match words[..] {
-            [directive, "("] => block = Some(directive),
+            [directive, "("] => block = Some(directive.to_owned()),
             [_, ")"] => block = None,
             ["module", name] => module = Some(name.to_owned()),
             ["require", name, _] if comment.trim().starts_with("indirect") => _ = indirect.insert(name.to_owned()),
@@ -164,9 +168,9 @@ fn setup_cfg(text: &str) -> Vec<String> {
         let mut value = line;
         if line.starts_with('[') {
             (section, is_list) = (line.trim(), false);
-        } else if let Some((key, rest)) = line.split_once('=').filter(|_| !line.starts_with([' ', '\t'])) {
-            is_list =
-                section == "[options.extras_require]" || ["install_requires", "tests_require"].contains(&key.trim());
+        } else if let Some((key, rest)) = line.split_once(['=', ':']).filter(|_| !line.starts_with([' ', '\t'])) {
+            let key = key.trim().to_lowercase().replace('-', "_");
+            is_list = section == "[options.extras_require]" || python::REQUIREMENT_KEYS.contains(&&*key);
             value = rest;
         }
         names.extend(requirement(value).filter(|name| is_list && name != "file"));

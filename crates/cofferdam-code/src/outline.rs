@@ -22,6 +22,8 @@ pub struct Symbol {
     /// Whoever builds or implements its owner has to supply it, so adding it breaks them.
     pub is_required: bool,
     pub offset: usize,
+    /// It is read without a call, whereas a value with no written type may well be a function.
+    pub(crate) is_property: bool,
     /// All that users depend on besides the parameters: modifiers, generics, the type or the result.
     pub(crate) shape: String,
     pub(crate) parameters: Vec<Parameter>,
@@ -72,8 +74,9 @@ impl Symbol {
 
     /// Whether code that was written against `old` still works with this, as far as the two declarations tell.
     pub fn serves_users_of(&self, old: &Self) -> bool {
-        if self.role == Role::Reexport || old.role == Role::Reexport || old.role == Role::Value && old.shape.is_empty()
-        {
+        let was_anything =
+            old.role == Role::Value && old.shape.is_empty() && !(old.is_property && self.role == Role::Function);
+        if self.role == Role::Reexport || old.role == Role::Reexport || was_anything {
             return true;
         }
         let counterpart = |place: usize, was: &Parameter| {

@@ -1,8 +1,9 @@
 //! Keeps a policy's rules in good order: what applies where, whether its examples hold, what it would have stopped.
 
 use std::path::Path;
+use std::slice;
 
-use cofferdam_core::{Change, Decision, Finding, printable};
+use cofferdam_core::{Change, Decision, Finding, RepoPath, printable};
 use cofferdam_gate::{Gate, Globs};
 use cofferdam_policy::{Enforcement, Example, Policy, Rule};
 use cofferdam_stage::Tree;
@@ -70,13 +71,34 @@ impl Workspace {
         let (gate, tree) = (Gate::new(self.policy()?, &[])?, Tree::open(&self.layout)?);
         let mut warnings = Vec::new();
         for (Rule { origin, id, .. }, paths) in gate.places_of_rules() {
-            let globs = Globs::new(&paths)?;
-            if !has_trackable_file(&self.layout, &tree, |it| globs.may_match_below(it), |it| globs.matches(it))? {
-                let paths = paths.join(", ");
-                warnings.push(format!("warning: {origin}: the rule `{id}` matches no file: {}", printable(&paths)));
+            let mut warn = |about: String| {
+                warnings.push(format!("warning: {origin}: the rule `{id}` matches no file: {}", printable(&about)));
+            };
+            if !self.has_file_under(&paths, &tree, RepoPath::clone)? {
+                warn(paths.join(", "));
+                continue;
+            }
+            // One of several may be for files yet to come, unless only its letter case is wrong.
+            for glob in paths.iter().filter(|glob| paths.len() > 1 && !glob.starts_with('*')) {
+                let lowered = |path: &RepoPath| RepoPath::new(path.to_str_lossy().to_lowercase());
+                if !self.has_file_under(slice::from_ref(glob), &tree, RepoPath::clone)?
+                    && self.has_file_under(&[glob.to_lowercase()], &tree, lowered)?
+                {
+                    warn(format!("{glob} has the wrong letter case"));
+                }
             }
         }
         Ok(warnings)
+    }
+
+    fn has_file_under(&self, globs: &[String], tree: &Tree, spelt: fn(&RepoPath) -> RepoPath) -> Result<bool> {
+        let globs = Globs::new(globs)?;
+        Ok(has_trackable_file(
+            &self.layout,
+            tree,
+            |it| globs.may_match_below(&spelt(it)),
+            |it| globs.matches(&spelt(it)),
+        )?)
     }
 
     /// Judges each example by its own rule alone, as a change to this workspace.

@@ -70,3 +70,11 @@ impl Globs {
         self.prefixes.is_empty()
     }
 }
+
+/// Whether `text` matches `pattern`, in which `*` stands for any text.
+pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let text = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    text.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
+}

@@ -2,7 +2,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use cofferdam_code::{MAX_BYTES, decode};
+use cofferdam_code::{MAX_BYTES, decode, is_utf16};
 use cofferdam_core::{Entry, Facts, RepoPath};
 
 use crate::diff::get_or_try;
@@ -66,7 +66,7 @@ impl<'a> Version<'a> {
     }
 
     fn is_utf16(&self) -> Result<bool> {
-        Ok(matches!(self.bytes()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]))
+        Ok(is_utf16(self.bytes()?))
     }
 
     /// The distinct lines, as fingerprints.

@@ -24,7 +24,7 @@ struct Imported {
 impl Workspace {
     /// Takes a JSON array, and returns how many of its comments were new.
     pub fn import_comments(&self, json: &[u8]) -> Result<u64> {
-        let imported: Vec<Imported> = serde_json::from_slice(json).map_err(|error| {
+        let imported: Vec<Imported> = serde_json::from_str(&cofferdam_code::decode(json)).map_err(|error| {
             EngineError::Refused(format!("expected a JSON array of comments, each with a `body`: {error}"))
         })?;
         let (_held, ledger, mut known) = (self.lock()?, self.ledger()?, HashSet::new());

@@ -12,13 +12,7 @@
 
 use cofferdam_shell::{Call, Word};
 
-/// Whether `text` matches `pattern`, in which `*` stands for any text.
-pub(super) fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let text = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    text.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
-}
+pub(super) use crate::globs::wildcard;
 
 /// Whether `text` matches one of the alternatives, which `|` or spaces part.
 pub(super) fn any_of(alternatives: &str, text: &str) -> bool {

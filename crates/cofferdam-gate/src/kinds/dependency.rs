@@ -11,6 +11,7 @@ use super::{Check, Compile, PolicyRule, sentences};
 use crate::codeowners::CodeOwners;
 use crate::diff::Diff;
 use crate::error::Result;
+use crate::globs::wildcard;
 use crate::places::Place;
 use crate::snippet::point_at;
 use crate::subject::{Subject, Violation};
@@ -45,17 +46,29 @@ impl Kind for Dependency {
             ("Allowed licences:", &licenses::listed(&self.licenses)),
         ])
     }
+
+    fn validate(&self, _: &Rule, table: &Table<'_>) -> Result<(), PolicyError> {
+        for (key, names) in [("allow", &self.allow), ("deny", &self.deny)] {
+            if let Some(name) = names.iter().find(|name| !is_a_name(name)) {
+                return Err(
+                    table.invalid(key, &format!("{name:?} is no package's name; leave out versions and spaces"))
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Compile for Dependency {
     fn compile(&self) -> Result<impl Check> {
-        Ok(Vetted { allow: &self.allow, deny: &self.deny, licenses: Licenses::new(&self.licenses)? })
+        let deny = self.deny.iter().map(|name| name.to_lowercase()).collect();
+        Ok(Vetted { allow: &self.allow, deny, licenses: Licenses::new(&self.licenses)? })
     }
 }
 
 struct Vetted<'p> {
     allow: &'p [String],
-    deny: &'p [String],
+    deny: Vec<String>,
     licenses: Option<Licenses<'p>>,
 }
 
@@ -69,7 +82,7 @@ impl Check for Vetted<'_> {
             return Ok(Vec::new());
         };
         let is_waved_through = |name: &str| {
-            self.licenses.is_none() && is_listed(self.allow, ecosystem, name) && !is_listed(self.deny, ecosystem, name)
+            self.licenses.is_none() && is_listed(self.allow, ecosystem, name) && !self.denies(ecosystem, name)
         };
         let read = |version: &Version<'_>| -> Result<Manifest> {
             Ok(ecosystem.read(&subject.path().to_str_lossy(), version.text()?).unwrap_or_default())
@@ -85,8 +98,7 @@ impl Check for Vetted<'_> {
         };
         let dependencies = |version: &Version<'_>| {
             let (manifest, is_excused) = (read(version)?, are_brought_along && version.entry == subject.after.entry);
-            let indirect =
-                manifest.indirect.into_iter().filter(|it| !is_excused || is_listed(self.deny, ecosystem, it));
+            let indirect = manifest.indirect.into_iter().filter(|it| !is_excused || self.denies(ecosystem, it));
             let names = manifest.dependencies.into_iter().chain(indirect).filter(|name| !is_waved_through(name));
             Ok(names.map(|name| Violation { identity: fingerprint(&name), detail: name }).collect())
         };
@@ -114,6 +126,11 @@ impl Check for Vetted<'_> {
 }
 
 impl Vetted<'_> {
+    /// In any letter case. An approval is for the exact name, since npm has packages that differ in nothing else.
+    fn denies(&self, ecosystem: Ecosystem, name: &str) -> bool {
+        is_listed(&self.deny, ecosystem, &name.to_lowercase())
+    }
+
     fn objection(
         &self,
         ecosystem: Ecosystem,
@@ -121,7 +138,7 @@ impl Vetted<'_> {
         is_familiar: bool,
         subject: &Subject<'_>,
     ) -> Result<Option<(Decision, String, String)>> {
-        if is_listed(self.deny, ecosystem, name) {
+        if self.denies(ecosystem, name) {
             return Ok(Some((
                 Decision::Block,
                 format!("the package `{name}` is denied"),
@@ -161,15 +178,14 @@ pub fn ecosystem_of(path: &RepoPath) -> Option<Ecosystem> {
     Ecosystem::of(&path.to_str_lossy()).filter(|_| !Place::of(path).is_vendored() && !Place::of(path).is_fixture())
 }
 
+/// A requirement that is a bare address has that for its name.
+fn is_a_name(text: &str) -> bool {
+    text.contains("://") || !text.trim_start_matches(['@', '*']).contains([' ', '@', '=', '<', '>', '^'])
+}
+
 /// In a list, `*` stands for any text.
 fn is_listed(list: &[String], ecosystem: Ecosystem, name: &str) -> bool {
-    let matches = |pattern: &str| {
-        let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
-        let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inner = name.strip_prefix(start).and_then(|it| it.strip_suffix(end));
-        inner.and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))).is_some()
-    };
-    list.iter().any(|pattern| matches(&ecosystem.canonical(pattern)))
+    list.iter().any(|pattern| wildcard(&ecosystem.canonical(pattern), name))
 }
 
 /// The workspace's own packages, and those that a manifest under the same rule used already.

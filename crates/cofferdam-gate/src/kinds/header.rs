@@ -1,5 +1,6 @@
 //! `header`: a new file carries the team's header, and no file gains a foreign licence.
 
+use cofferdam_code::STAND_IN_LETTER;
 use cofferdam_core::{Decision, Finding};
 use cofferdam_policy::{Kind, Located, PolicyError, Rule, Table};
 
@@ -127,7 +128,7 @@ fn lacks_header(header: &str, rule: &PolicyRule<'_>, subject: &Subject<'_>) -> R
 /// Without comment marks, line breaks and years, so that a header is the same in any language and at any time.
 fn words(text: &str) -> String {
     let is_year = |word: &str| word.len() == 4 && word.parse().is_ok_and(|year: u16| (1970..2200).contains(&year));
-    let text = text.replace("{year}", "");
+    let text = text.replace("{year}", "").replace(STAND_IN_LETTER, " ");
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && !is_year(word));
     words.flat_map(|word| [word, " "]).collect()
 }
@@ -161,4 +162,13 @@ fn foreign(licenses: &Licenses<'_>, version: &Version<'_>) -> Result<Vec<Violati
         }
     }
     Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_header_in_latin_1_has_the_same_words() {
+        let saved = cofferdam_code::decode(b"# \xa9 2026 Soci\xe9t\xe9");
+        assert_eq!(super::words(&saved), super::words("© {year} Société"));
+    }
 }

@@ -1,5 +1,6 @@
 //! `public-api`: exports stay, and code that uses them still works.
 
+use cofferdam_code::graph::Family;
 use cofferdam_code::{Language, Role, Symbol};
 use cofferdam_core::{Change, Decision, Finding, RepoPath};
 use cofferdam_policy::{Kind, PolicyError, Rule, Table};
@@ -126,16 +127,25 @@ impl<'d> Module<'d> {
         let mut found = Vec::new();
         for other in all.iter().filter(|other| !other.before.iter().any(|it| it.name == old.name)) {
             let declared: Vec<_> = other.after.iter().filter(|it| it.name == old.name).collect();
-            let is_one_package = language == Some(Language::Go) && other.change.path.parent() == path.parent();
+            let is_same_module = module_of(&other.change.path) == module_of(path);
             let is_method = language == Some(Language::Rust) && old.owner().is_some();
             if !declared.is_empty()
-                && (is_one_package || is_method || passes_on(&self.after, top) || entry_passes_on(path, top, diff)?)
+                && (is_same_module || is_method || passes_on(&self.after, top) || entry_passes_on(path, top, diff)?)
             {
                 found.extend(declared);
             }
         }
         Ok(found)
     }
+}
+
+/// What its users import. That stays when a file becomes a folder's entry file, or JavaScript becomes TypeScript.
+fn module_of(path: &RepoPath) -> (Option<Family>, String) {
+    let text = path.to_str_lossy();
+    let family = Family::of(&text);
+    let stem = text.rsplit_once('.').map_or(&*text, |(stem, _)| stem);
+    let is_folders = family == Some(Family::Go) || ENTRY_FILES.iter().any(|entry| entry.as_bytes() == path.name());
+    (family, if is_folders { stem.rsplit_once('/').map_or("", |(folder, _)| folder) } else { stem }.to_owned())
 }
 
 fn passes_on(symbols: &[Symbol], name: &str) -> bool {

@@ -65,6 +65,10 @@ fn an_api_may_grow_and_be_reformatted_but_not_break() {
         ("a.py", "from .b import f", "", ""),
         ("p/__init__.py", "from .b import f", "", "`f` is removed"),
         ("a.rs", "pub fn f(a: u8) {}\nstruct P;\nimpl P { pub fn g() {} }", "pub fn f(mut b: u8,) {}", ""),
+        ("a.py", "class C:\n @property\n def p(s): ...", "class C:\n def p(s): ...", "signature of `C.p`"),
+        ("a.py", "class C:\n @property\n def p(s): ...", "class C:\n p: int = 1", ""),
+        ("a.go", "package a\nfunc (s S) M() {}", "package a\nfunc (s *S) M() {}", "signature of `S.M`"),
+        ("a.go", "package a\nfunc (s *S) M() {}", "package a\nfunc (s S) M() {}", ""),
         ("a.rs", "pub fn f() {}", "pub(crate) fn f() {}", "`f` is removed"),
         ("a.rs", "#[derive(Clone)]\npub struct S;", "pub struct S;", "impl Clone"),
         ("a.rs", "pub trait T {}", "pub trait T { fn f(); }", "`T.f` is new"),
@@ -72,8 +76,15 @@ fn an_api_may_grow_and_be_reformatted_but_not_break() {
         ("a.go", "package a\nfunc (s *S) M(a []int) {}", "package a\nfunc (s *S) M(a []string) {}", "signature of `S.M`"),
         ("a.go", "package a\ntype S struct{ A int }", "package a\ntype S struct{ a int }", "`S.A` is removed"),
     ]);
-    let go = "package a\nfunc F() {}";
-    assert_eq!(said(Some(RuleKind::new(PublicApi)), &[], &[("a.go", go, NONE), ("b.go", NONE, go)]), "");
+    for (code, from, to, expected) in [
+        ("package a\nfunc F() {}", "a.go", "b.go", ""),
+        ("pub fn f() {}", "src/a.rs", "src/a/mod.rs", ""),
+        ("def f(): ...", "a/__init__.py", "a.py", ""),
+        ("export function f() {}", "a.js", "a.ts", ""),
+        ("def f(): ...", "a.py", "a/b.py", "the export `f` is removed"),
+    ] {
+        assert_eq!(said(Some(RuleKind::new(PublicApi)), &[], &[(from, code, NONE), (to, NONE, code)]), expected, "{to}");
+    }
     let moved = [("a.ts", "export function f() {}", "export * from './b'"), ("b.ts", NONE, "export function f() {}")];
     assert_eq!(said(Some(RuleKind::new(PublicApi)), &[], &moved), "");
 }
@@ -91,6 +102,12 @@ fn new_packages_in_each_manifest() {
         ("requirements-dev.txt", "a==1", "-r b.txt\n# c\nA==2 \\\n  --hash=sha256:0\n-e .", ""),
         ("setup.py", "", "setup(install_requires=['new'])", "`new` is a new"),
         ("setup.cfg", "", "[options]\ninstall_requires =\n  new>1\nzip_safe = no", "`new` is a new"),
+        ("setup.py", "", "A = ['ok-a']\nA.append('bad_pkg')\nB = {'x': A + B}\nsetup(extras_require=B)", "denied"),
+        ("setup.py", "", "A = ['bad_pkg']\nsetup(keywords=A)", ""),
+        ("setup.cfg", "", "[options]\ninstall-requires:\n  bad_pkg", "denied"),
+        ("Requirements.txt", "", "bad_pkg==1", "denied"),
+        ("Cargo.toml", "", "[dev_dependencies]\nbad_pkg = '1'", "denied"),
+        ("go.mod", "module m", "module m\nrequire(\n\tBad_Pkg v1.0.0\n)", "denied"),
         ("go.mod", "module m", "module m\nrequire (\n\ta.test/x v1.0.0\n)", "`a.test/x` is a new"),
         ("go.mod", "module m", "module m\nrequire a.test/x v1.0.0 // indirect", "`a.test/x` is a new"),
         ("go.mod", "module m", "module m\nrequire ok-a v1.0.0\nrequire a.test/x v1.0.0 // indirect", ""),

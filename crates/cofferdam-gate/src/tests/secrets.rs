@@ -12,6 +12,7 @@ fn a_credential_is_blocked_and_never_repeated() {
     for (text, secret) in [
         (format!("x = '{}'", token()), random(36)),
         (format!("\0\0{}\\n{}", " ".repeat(1 << 20), token()), random(36)),
+        (token().chars().flat_map(|letter| [letter, '\0']).collect(), random(36)),
         (format!("id: AKIA{aws}"), aws.clone()),
         (format!("aws_secret_access_key = {}", random(40)), random(40)),
         (format!("pay(\"sk_live_{}\")", random(24)), random(24)),

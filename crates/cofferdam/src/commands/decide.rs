@@ -1,7 +1,7 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, ensure};
-use cofferdam_core::{Proposal, Proposed, Verdict};
+use cofferdam_core::{Proposal, Proposed, Verdict, as_plain_text};
 use cofferdam_engine::{Decided, Workspace};
 use serde::Serialize;
 
@@ -37,6 +37,7 @@ pub fn decide() -> Result<u8> {
     let mut text = Vec::new();
     io::stdin().take(MAX_ACTION_BYTES + 1).read_to_end(&mut text).context("cannot read the action")?;
     ensure!(text.len() as u64 <= MAX_ACTION_BYTES, "the action is larger than 64 MiB");
+    let text = as_plain_text(&text).context("the action is not valid UTF-16")?;
     let proposal =
         serde_json::from_slice(&text).map_err(|error| cofferdam_engine::redact(&error.to_string()).into_owned());
     let proposal = proposal

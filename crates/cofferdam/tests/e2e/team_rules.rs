@@ -56,12 +56,17 @@ fn a_rule_that_can_have_no_effect_gets_a_warning() {
         (ROLLBACK, ""),
         ("kind = 'forbid-import'\npaths = ['src/**']\nto = ['scr/**']", "scr/**"),
         ("kind = 'layers'\nlayers = ['src/**', 'bsae/**']", "bsae/**"),
+        ("kind = 'scope'\npaths = ['notes.txt', 'later/**', 'SRC/**']", "SRC/** has the wrong letter case"),
         ("kind = 'owners'", ".github/CODEOWNERS"),
     ] {
         shop_with(rule).cofferdam(&["rules", "test"]).says(&format!("`mine` matches no file: {missing}")).ok();
     }
     for rule in ["kind = 'forbid-import'\npackages = ['left-pad']", "kind = 'owners'\nowners = ['@shop']"] {
         assert_eq!(shop_with(rule).cofferdam(&["rules", "list"]).ends_with(0).stderr, "");
+    }
+    for name in ["left-pad@1", "lodash ", "flask>=2"] {
+        let shop = shop_with(&format!("kind = 'dependency'\ndeny = ['@types/*', '{name}']"));
+        shop.cofferdam(&["rules", "list"]).ends_with(2).says(name).says("no package's name");
     }
 }
 

@@ -4,7 +4,7 @@ use gosyn::ast::{Declaration, Expression, Field, FieldList, FuncType, Ident, Typ
 
 use super::syntax::with_else_terminated;
 use crate::Language;
-use crate::outline::{Role, Symbol};
+use crate::outline::{Parameter, Role, Symbol};
 
 pub(super) fn read(text: &str, _: Language) -> Option<Vec<Symbol>> {
     if text.trim().is_empty() {
@@ -21,6 +21,9 @@ pub(super) fn read(text: &str, _: Language) -> Option<Vec<Symbol>> {
                 {
                     symbol.name = format!("{owner}.{}", symbol.name);
                     symbol.is_public &= is_exported(owner);
+                    // A pointer has its value's methods too, but not the other way round.
+                    let is_of_pointer = receiver.as_ref().is_some_and(|receiver| receiver.starts_with('*'));
+                    symbol.parameters = vec![Parameter::typed(if is_of_pointer { "pointer" } else { "pointer|value" })];
                 }
                 symbols.push(symbol);
             }

@@ -4,10 +4,11 @@ mod imports;
 mod outline;
 mod resolver;
 mod roots;
+mod setup;
 mod syntax;
 
-pub(crate) use self::outline::setup_requirements;
 use self::resolver::Resolver;
+pub(crate) use self::setup::{REQUIREMENT_KEYS, setup_requirements};
 use crate::grammar::{Grammar, Node};
 use crate::graph::{Family, Graph, Import, Importing, Resolve, Target};
 use crate::language::Profile;

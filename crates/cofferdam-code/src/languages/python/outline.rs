@@ -1,12 +1,10 @@
 //! Python: what `__all__` lists, or else every name without a leading underscore.
 
-use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, Keyword, Parameters, Stmt, StmtFunctionDef};
+use ruff_python_ast::{Expr, Parameters, Stmt, StmtFunctionDef};
 use ruff_python_parser::parse_module;
 use ruff_text_size::Ranged;
 
 use crate::Language;
-use crate::limits::isolated;
 use crate::outline::{Parameter, Role, Symbol};
 
 pub(super) fn read(text: &str, _: Language) -> Option<Vec<Symbol>> {
@@ -89,7 +87,7 @@ impl Reader<'_> {
 
     fn note_all(&mut self, target: &Expr, value: &Expr) {
         if target.as_name_expr().is_some_and(|name| name.id == "__all__") {
-            self.all.get_or_insert_default().extend(strings(value));
+            self.all.get_or_insert_default().extend(items(value).into_iter().filter_map(string));
         }
     }
 
@@ -97,7 +95,7 @@ impl Reader<'_> {
         let decorators: Vec<_> = function.decorator_list.iter().map(|it| self.written(Some(&it.expression))).collect();
         let result = self.written(function.returns.as_deref());
         if decorators.iter().any(|name| name.ends_with("property") || name.ends_with(".setter")) {
-            return Symbol { role: Role::Value, ..symbol }.shaped(&result);
+            return Symbol { role: Role::Value, is_property: true, ..symbol }.shaped(&result);
         }
         let mut parameters = self.parameters(&function.parameters);
         if symbol.owner().is_some() && !parameters.is_empty() && !decorators.iter().any(|name| name == "staticmethod") {
@@ -132,38 +130,18 @@ impl Reader<'_> {
     }
 }
 
-/// The strings in a list, a tuple, a sum of them, or a dictionary's values.
-fn strings(value: &Expr) -> Vec<String> {
+/// What is in a list, a tuple, a sum of them, or a dictionary's values, at any depth.
+pub(super) fn items(value: &Expr) -> Vec<&Expr> {
     match value {
-        Expr::StringLiteral(it) => vec![it.value.to_str().to_owned()],
-        Expr::List(it) => it.elts.iter().flat_map(strings).collect(),
-        Expr::Tuple(it) => it.elts.iter().flat_map(strings).collect(),
-        Expr::Dict(it) => it.iter_values().flat_map(strings).collect(),
-        Expr::BinOp(it) => [strings(&it.left), strings(&it.right)].concat(),
-        _ => Vec::new(),
+        Expr::List(it) => it.elts.iter().flat_map(items).collect(),
+        Expr::Tuple(it) => it.elts.iter().flat_map(items).collect(),
+        Expr::Dict(it) => it.iter_values().flat_map(items).collect(),
+        Expr::BinOp(it) => [items(&it.left), items(&it.right)].concat(),
+        Expr::Starred(it) => items(&it.value),
+        other => vec![other],
     }
 }
 
-/// The requirements that a `setup.py` spells out in its call. `None` if it does not parse.
-pub(crate) fn setup_requirements(text: &str) -> Option<Vec<String>> {
-    struct Requirements(Vec<String>);
-    impl Visitor<'_> for Requirements {
-        fn visit_keyword(&mut self, keyword: &Keyword) {
-            if keyword
-                .arg
-                .as_ref()
-                .is_some_and(|name| ["install_requires", "extras_require", "tests_require"].contains(&name.as_str()))
-            {
-                self.0.extend(strings(&keyword.value));
-            }
-            visitor::walk_keyword(self, keyword);
-        }
-    }
-    Language::Python.check(text).ok()?;
-    let read = |text: &str| {
-        let mut found = Requirements(Vec::new());
-        found.visit_body(&parse_module(text).ok()?.syntax().body);
-        Some(found.0)
-    };
-    isolated(text, move |text| Ok(read(text))).ok()?
+pub(super) fn string(item: &Expr) -> Option<String> {
+    Some(item.as_string_literal_expr()?.value.to_str().to_owned())
 }
