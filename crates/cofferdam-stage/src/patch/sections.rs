@@ -56,12 +56,27 @@ pub(super) fn split(patch: &[u8]) -> Result<Vec<Section<'_>>> {
         if length > 0 {
             sections.push(Section { text: &patch[taken.clone()], line: place + 1, prose: &patch[prose_start..offset] });
             prose_start = taken.end;
+            if let Some(skipped) = uncounted(&lines[place + length..]) {
+                let line = place + length + skipped + 1;
+                return Err(StageError::BadPatch(format!(
+                    "line {line} is beyond its hunk, which has wrong line counts"
+                )));
+            }
         } else if let Some(problem) = stray(line) {
             return Err(StageError::BadPatch(format!("line {} {problem}", place + 1)));
         }
         (place, offset) = (place + length.max(1), taken.end);
     }
     Ok(sections)
+}
+
+/// Among the lines after a section, the first edit that its last hunk was meant to hold. Git drops it in silence.
+fn uncounted(after: &[&[u8]]) -> Option<usize> {
+    let place = after.iter().position(|line| !line.starts_with(b" "))?;
+    let line = after[place];
+    let is_mails_own = line.starts_with(b"--") && line.trim_ascii_end().iter().all(|&byte| byte == b'-');
+    let is_edit = line.starts_with(b"+") || line.starts_with(b"-") && !is_mails_own;
+    (is_edit && section_length(&after[place..]) == 0).then_some(place)
 }
 
 /// What is wrong with a line between sections, unless it is mere prose.
