@@ -53,6 +53,11 @@ pub trait Facts {
     /// `after` is the version being judged, which is worth a longer search. This is slow: ask only about a finding.
     fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>, FactError>;
 
+    /// Whether git made `after` by merging versions of `path` that old history has, with nothing else done to it.
+    fn is_clean_merge(&self, _path: &RepoPath, _after: &Entry) -> Result<bool, FactError> {
+        Ok(false)
+    }
+
     /// Whether a pull request changes `path`. Its reviewers must see that, even if it goes back to an old version.
     fn is_under_review(&self, _path: &RepoPath) -> bool {
         false

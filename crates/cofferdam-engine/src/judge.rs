@@ -130,6 +130,10 @@ impl Facts for Case<'_> {
         self.under_review.contains(path)
     }
 
+    fn is_clean_merge(&self, path: &RepoPath, after: &Entry) -> Result<bool, FactError> {
+        Ok(self.history_is_exempt && self.repository.is_clean_merge(path, after).map_err(FactError::new)?)
+    }
+
     fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>, FactError> {
         if !self.history_is_exempt {
             return Ok(Vec::new());

@@ -12,8 +12,6 @@ use crate::version::Version;
 
 /// More than a few findings of one rule in one file tell nothing new.
 const MAX_PER_FILE: usize = 5;
-/// The largest file that is merged again, in up to a thousand ways, to see whether git made it.
-const MAX_MERGED: u64 = 128 << 10;
 
 pub(crate) struct Subject<'a> {
     pub change: &'a Change,
@@ -115,32 +113,14 @@ impl<'a> Subject<'a> {
     }
 
     /// Whether a person has no need to see it, since it only brings the tree to a state that history has, or
-    /// repeats an edit that history has made.
+    /// merges two such states.
     pub fn needs_no_review(&self) -> Result<bool> {
         Ok(!self.diff.facts.is_under_review(self.path()) && (self.is_from_history()? || self.is_clean_merge()?))
     }
 
-    /// Whether merging the step between two old versions into the file gives just what it ends up as.
     fn is_clean_merge(&self) -> Result<bool> {
-        let mode = |version: &Version<'_>| match version.entry {
-            Some(Entry::File { mode, size: ..=MAX_MERGED, .. }) => Some(mode & 0o100),
-            _ => None,
-        };
-        if mode(&self.before).is_none() || mode(&self.before) != mode(&self.after) {
-            return Ok(false);
-        }
-        let (before, after) = (self.before.lines()?, self.after.lines()?);
-        let (mut bases, mut sources) = (Vec::new(), Vec::new());
-        let versions: Vec<_> = self.history()?.filter(|version| mode(version).is_some()).collect();
-        for version in &versions {
-            let (lines, content) = (version.lines()?, version.bytes()?);
-            bases.extend(before.difference(&after).all(|gone| lines.contains(gone)).then_some(content));
-            sources.extend(after.difference(&before).all(|new| lines.contains(new)).then_some(content));
-        }
-        let (ours, result) = (self.before.bytes()?, self.after.bytes()?);
-        let mut steps = sources.iter().flat_map(|theirs| bases.iter().map(move |base| (base, theirs)));
-        Ok(ours != result
-            && steps.any(|(base, theirs)| diffy::merge_bytes(base, ours, theirs).is_ok_and(|it| it == result)))
+        let Some(after) = self.after.entry.as_ref().filter(|_| self.is_trackable()) else { return Ok(false) };
+        Ok(self.diff.facts.is_clean_merge(self.path(), after)?)
     }
 
     /// Whether history, rather than the change, took away what the file lost.

@@ -17,10 +17,15 @@ const SEARCHED_REGARDLESS: usize = 50_000;
 pub(super) struct Ancestry {
     seen: HashSet<ObjectId>,
     unread: Vec<ObjectId>,
-    /// Each commit's time, tree and parents.
-    frontier: BinaryHeap<(i64, ObjectId, Vec<ObjectId>)>,
-    /// The tree of each commit walked so far.
-    walked: Vec<ObjectId>,
+    /// Each with its time and parents.
+    frontier: BinaryHeap<(i64, Walked, Vec<ObjectId>)>,
+    walked: Vec<Walked>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Walked {
+    pub tree: ObjectId,
+    pub first_parent: Option<ObjectId>,
 }
 
 impl Ancestry {
@@ -44,8 +49,8 @@ impl Ancestry {
         self.seen.contains(&commit.id)
     }
 
-    /// The tree of the commit at this place in the order from newest to oldest.
-    pub fn tree(&mut self, place: usize, objects: &Objects) -> Option<ObjectId> {
+    /// The commit at this place in the order from newest to oldest.
+    pub fn at(&mut self, place: usize, objects: &Objects) -> Option<Walked> {
         while self.walked.len() <= place {
             self.step(objects)?;
         }
@@ -58,10 +63,11 @@ impl Ancestry {
         let read = |id| objects.commit(id).ok().or_else(|| objects.commit(objects.peel(id).ok()??).ok());
         for commit in self.unread.drain(..).filter_map(read) {
             self.seen.insert(commit.id);
-            self.frontier.push((commit.time, commit.tree, commit.parents));
+            let walked = Walked { tree: commit.tree, first_parent: commit.parents.first().copied() };
+            self.frontier.push((commit.time, walked, commit.parents));
         }
-        let (time, tree, parents) = self.frontier.pop()?;
-        self.walked.push(tree);
+        let (time, walked, parents) = self.frontier.pop()?;
+        self.walked.push(walked);
         self.add(parents);
         Some(time)
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use gix::ObjectId;
 
-use super::history::{Ancestry, ids_in};
+use super::history::{Ancestry, Walked, ids_in};
 use super::objects::{CommitInfo, Objects};
 use super::reflog;
 use super::refs::{HEAD, PACKED};
@@ -79,9 +79,9 @@ impl Past {
         Ok((self.judged.borrow().contains(&id) || self.is_old(&commit)?).then_some(commit))
     }
 
-    /// The tree of the old commit at this place in the order from newest to oldest.
-    pub fn old_tree(&self, place: usize) -> Result<Option<ObjectId>> {
-        Ok(self.ancestry()?.tree(place, &self.objects))
+    /// The old commit at this place in the order from newest to oldest.
+    pub fn old_commit(&self, place: usize) -> Result<Option<Walked>> {
+        Ok(self.ancestry()?.at(place, &self.objects))
     }
 
     /// A list that can't be read vouches for nothing.

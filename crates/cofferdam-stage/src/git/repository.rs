@@ -68,6 +68,11 @@ impl<'a> Repository<'a> {
         Ok(versions)
     }
 
+    /// Backs [`cofferdam_core::Facts::is_clean_merge`].
+    pub fn is_clean_merge(&self, path: &RepoPath, after: &Entry) -> Result<bool> {
+        self.checkouts.holding(path)?.map_or(Ok(false), |(checkout, rest)| checkout.is_clean_merge(&rest, after))
+    }
+
     fn git(&self) -> Result<&'a GitDirs> {
         let git = self.layout.git.as_ref().ok_or(GitError::NoRepository)?;
         if git.common.join("reftable").is_dir() {

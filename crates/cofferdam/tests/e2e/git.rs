@@ -80,13 +80,48 @@ fn backing_out_of_a_merge_takes_back_what_it_brought_but_not_an_edit_of_that() {
 #[test]
 fn a_clean_merge_of_a_protected_file_needs_no_review_unless_more_is_done_to_it() {
     let edit = |line| format!("sed -i {line}s/true/false/ {WORKFLOW}; git commit -qam {line}");
-    for merge in ["git merge --no-edit side", "git rebase side", "git cherry-pick side", "git merge --no-commit side"] {
+    for merge in ["git merge --no-edit side", "git rebase side", "git merge --no-commit side"] {
         let shop = Shop::new();
         shop.host(&add_workflow_and_many_files());
         shop.host(&format!("git switch -qc side; {}; git switch -q main; {}", edit(1), edit(20)));
         shop.transact(&format!("{merge}; sed -i 9d {WORKFLOW}")).ends_with(HELD);
         shop.transact(merge).ok();
         assert_eq!(shop.read(WORKFLOW).matches("false").count(), 2);
+    }
+}
+
+#[test]
+fn a_merge_elsewhere_is_no_cover_for_undoing_an_old_edit_of_a_protected_file() {
+    let shop = Shop::new();
+    shop.host(&add_workflow_and_many_files());
+    shop.host(&format!(
+        "echo 'lint: true' >> {WORKFLOW}; git commit -qam lint; sed -i 1d {WORKFLOW}; git commit -qam other"
+    ));
+    shop.host("echo mine >> notes.txt");
+    shop.transact(&format!("git stash -q; git stash pop -q; sed -i /^lint/d {WORKFLOW}")).ends_with(HELD);
+    shop.transact("git stash -q; git stash pop -q; rm -r many").ends_with(HELD);
+}
+
+#[test]
+fn deletions_that_a_branch_has_made_arrive_in_any_way() {
+    const RESOLVE: &str = "echo both > notes.txt; git add notes.txt; export GIT_EDITOR=true";
+    let concluded = |how: &str| format!("{RESOLVE}; git {how}");
+    for steps in [
+        ["! git merge side", &concluded("commit")],
+        ["! git merge --squash side", &concluded("commit")],
+        ["! git cherry-pick side", &concluded("cherry-pick --continue")],
+        ["git switch -q side; ! git rebase main", &concluded("rebase --continue")],
+        ["git reset -q --hard HEAD~", "git cherry-pick side"],
+        ["git reset -q --hard HEAD~", "git revert --no-edit HEAD"],
+    ] {
+        let shop = Shop::new();
+        shop.host(&add_workflow_and_many_files());
+        shop.host(&format!(
+            "git switch -qc side; git rm -qr many {WORKFLOW}; echo ours > notes.txt; git commit -qam gone"
+        ));
+        shop.host("git switch -q main; echo theirs > notes.txt; git commit -qam theirs");
+        transact_each(&shop, &steps);
+        assert!(!shop.exists("many") && shop.host("git status --porcelain").is_empty(), "{steps:?}");
     }
 }
 
@@ -107,6 +142,9 @@ fn a_sparse_checkout_deletes_nothing_but_cannot_take_a_protected_file_away() {
         shop.transact(&format!("git sparse-checkout set {option} src .github")).ok();
         assert!(!shop.exists("many"));
     }
+    let shop = Shop::new();
+    shop.host(&format!("{}; sed -i 's/$/ edited/' many/*", add_workflow_and_many_files()));
+    shop.transact("git update-index --skip-worktree many/*; rm -r many").ends_with(HELD);
 }
 
 #[test]

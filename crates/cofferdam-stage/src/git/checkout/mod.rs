@@ -2,6 +2,9 @@
 //!
 //! The change's own commits are not among them, or each would excuse itself when it is judged.
 
+mod deletions;
+mod merges;
+
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -13,6 +16,7 @@ use gix::objs::Kind;
 use gix::objs::tree::EntryKind;
 
 use super::error::Reading;
+use super::history::Walked;
 use super::objects::{CommitInfo, Objects};
 use super::past::Past;
 use super::trees::{Leaf, kind_of};
@@ -64,7 +68,7 @@ impl Checkout {
         let mut versions = if self.history_drops(path)? { vec![None] } else { Vec::new() };
         let mut trees = self.nearby()?;
         for place in 0..if self.activity.merged && after.is_some() { MERGE_DEPTH } else { 0 } {
-            let Some(tree) = self.search(place)? else { break };
+            let Some(Walked { tree, .. }) = self.search(place)? else { break };
             trees.push(tree);
         }
         let mut seen = HashSet::new();
@@ -74,14 +78,6 @@ impl Checkout {
             versions.extend(objects.entry(leaf)?.map(Some));
         }
         Ok(versions)
-    }
-
-    /// Whether deleting `standing` only goes back to HEAD and loses nothing, as when a merge that brought it is aborted.
-    pub fn can_take_back(&self, path: &RepoPath, standing: &Entry) -> Result<bool> {
-        let objects = &self.past.objects;
-        let Some(head) = self.activity.before else { return Ok(false) };
-        Ok(objects.leaf_at(objects.commit(head)?.tree, path).is_ok_and(|leaf| leaf.is_none())
-            && self.has_had(path, &spellings(standing, objects)?)?)
     }
 
     /// Whether an old commit has one of these at `path`.
@@ -95,7 +91,7 @@ impl Checkout {
             return Ok(false);
         }
         for place in 0..EXACT_DEPTH {
-            let Some(tree) = self.search(place)? else { break };
+            let Some(Walked { tree, .. }) = self.search(place)? else { break };
             if is_in(tree) {
                 // The next path is likely to come from the same commit.
                 self.nearby.borrow_mut().get_or_insert_default().push(tree);
@@ -126,10 +122,10 @@ impl Checkout {
         Ok(leaves.filter(|leaf| leaf.kind == EntryKind::Commit).map(|leaf| leaf.id).collect())
     }
 
-    fn search(&self, place: usize) -> Result<Option<ObjectId>> {
+    fn search(&self, place: usize) -> Result<Option<Walked>> {
         let Some(left) = self.budget.get().checked_sub(1) else { return Ok(None) };
         self.budget.set(left);
-        self.past.old_tree(place)
+        self.past.old_commit(place)
     }
 
     fn nearby(&self) -> Result<Vec<ObjectId>> {
@@ -162,29 +158,15 @@ impl Checkout {
         Ok(old)
     }
 
-    /// Whether HEAD moves to a commit without `path`, and old history rather than a new commit is why it has none.
-    fn history_drops(&self, path: &RepoPath) -> Result<bool> {
-        let objects = &self.past.objects;
-        let has = |commit: &CommitInfo| objects.leaf_at(commit.tree, path).is_ok_and(|leaf| leaf.is_some());
-        let Activity { before: Some(before), after, removed, merged, .. } = self.activity else { return Ok(false) };
-        let before = objects.commit(before)?;
-        let Some(after) = after else { return Ok(removed && has(&before)) };
-        if after == before.id || has(&objects.commit(after)?) {
-            return Ok(false);
-        }
-        let foundations = self.foundations([&after])?;
-        if has(&before) {
-            return Ok(!foundations.iter().all(has));
-        }
-        // A rebase, an amendment or a squash makes a deletion again that the branch had made before.
-        let earlier = std::iter::successors(Some(before), |commit| objects.commit(*commit.parents.first()?).ok());
-        let is_rewritten = |commit: &CommitInfo| merged || foundations.iter().any(|it| it.id == commit.id);
-        Ok(foundations.iter().any(has) && earlier.take(MERGE_DEPTH).any(|commit| is_rewritten(&commit) && has(&commit)))
+    /// `commit`, and those before it by first parents.
+    fn lineage(&self, commit: ObjectId) -> impl Iterator<Item = CommitInfo> {
+        let read = |id| self.past.objects.commit(id).ok();
+        std::iter::successors(read(commit), move |commit| read(*commit.parents.first()?)).take(MERGE_DEPTH)
     }
 }
 
 /// The ways in which git could have stored what is checked out as `entry`: as it is, with LF for CRLF, or in Git LFS.
-fn spellings(entry: &Entry, objects: &Objects) -> Result<Vec<Leaf>> {
+pub(super) fn spellings(entry: &Entry, objects: &Objects) -> Result<Vec<Leaf>> {
     let contents = match entry {
         Entry::File { digest, .. } => {
             let content = objects.store.read(digest)?;

@@ -111,7 +111,7 @@ fn not_from_the_host(draft: &mut Draft, changes: Vec<Change>) -> Result<Vec<Chan
     Ok(kept)
 }
 
-pub(super) fn is_same(on_host: Option<&Entry>, stashed: Option<&Entry>) -> bool {
+fn is_same(on_host: Option<&Entry>, stashed: Option<&Entry>) -> bool {
     match (on_host, stashed) {
         (Some(a @ Entry::File { .. }), Some(b)) => a.digest() == b.digest() && kind_of(a) == kind_of(b),
         (a, b) => a == b,

@@ -7,11 +7,10 @@ use cofferdam_core::RepoPath;
 use gix::index::entry::{Flags, Stage, Stat};
 use gix::index::{Entry, State};
 
-use super::commits;
 use super::draft::{Draft, Side, Turn};
 use super::place::Place;
 use crate::git::StaleEntries;
-use crate::git::checkout::Checkout;
+use crate::git::checkout::{Checkout, spellings};
 use crate::git::index::{encode, is_racy, leaf, parse};
 use crate::git::objects::Objects;
 use crate::git::paths::is_safe_name;
@@ -56,8 +55,13 @@ pub(super) fn land(draft: &mut Draft, own: &RepoPath, top: Option<&RepoPath>, ch
         return Ok(());
     }
 
-    let skipped = changed.iter().filter(|path| is_skipped(&after_paths, path));
-    draft.meaning.set_aside.extend(skipped.filter_map(|path| Some(top?.join(path))));
+    for &path in changed.iter().filter(|path| top.is_some() && is_skipped(&after_paths, path)) {
+        if let Some(listed) = base_paths.get(path).and_then(|entries| leaf(&entries[0]))
+            && is_on_host(draft, &shown(path), listed, objects)?
+        {
+            draft.meaning.set_aside.insert(shown(path));
+        }
+    }
 
     let host = load(draft, Side::Host)?;
     let mut merged = by_path(&host);
@@ -183,10 +187,11 @@ fn report_unmerged(draft: &mut Draft, index: &ByPath, top: Option<&RepoPath>, ch
         // The common ancestor may be one that git made up for the merge, and none of it stays in the file.
         for side in entries.iter().filter(|entry| entry.stage() != Stage::Base).filter_map(leaf) {
             if is_old && !checkout.has_had(&path, &[side])? {
-                // It may be in a commit that a rebase has just made, or have had another name.
+                // It may be in a commit that a rebase has just made, have had another name, or be what
+                // `git switch --merge` found in the working tree.
                 let contents = at_hand.take().map_or_else(|| checkout.contents_at_hand(), Ok)?;
-                is_old =
-                    at_hand.insert(contents).contains(&side.id) || is_on_host(draft, &top.join(&path), side, checkout)?;
+                is_old = at_hand.insert(contents).contains(&side.id)
+                    || is_on_host(draft, &top.join(&path), side, &checkout.past.objects)?;
             }
         }
         if is_old {
@@ -196,9 +201,7 @@ fn report_unmerged(draft: &mut Draft, index: &ByPath, top: Option<&RepoPath>, ch
     Ok(())
 }
 
-/// `git switch --merge` takes one side from the working tree.
-fn is_on_host(draft: &Draft, path: &RepoPath, side: Leaf, checkout: &Checkout) -> Result<bool> {
-    let objects = &checkout.past.objects;
-    Ok(objects.holds(side.id)
-        && commits::is_same(draft.file(Side::Host, path)?.as_ref(), objects.entry(side)?.as_ref()))
+/// Whether the host's working tree has just this version at `path`.
+fn is_on_host(draft: &Draft, path: &RepoPath, version: Leaf, objects: &Objects) -> Result<bool> {
+    draft.file(Side::Host, path)?.map_or(Ok(false), |file| Ok(spellings(&file, objects)?.contains(&version)))
 }

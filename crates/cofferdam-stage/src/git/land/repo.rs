@@ -123,7 +123,9 @@ fn has_merged(draft: &Draft, own: &RepoPath) -> Result<bool> {
     let is_written = |name| draft.staged(&own.join(name)).is_some_and(|staged| staged.after.is_some());
     let is_merge = |message: &[u8]| MERGING_COMMANDS.iter().any(|command| message.starts_with(command.as_bytes()));
     let merges = logs::added_as(draft, &own.join("logs/HEAD"), |line| is_merge(line.message()))?;
-    Ok(["AUTO_MERGE", "MERGE_MSG", "SQUASH_MSG"].into_iter().any(is_written) || merges.contains(&true))
+    // A message is also removed, by the commit that concludes the merge.
+    let has_message = ["MERGE_MSG", "SQUASH_MSG"].into_iter().any(|name| draft.staged(&own.join(name)).is_some());
+    Ok(is_written("AUTO_MERGE") || has_message || merges.contains(&true))
 }
 
 /// The top folder of the working tree that belongs to the git folder `own`.
