@@ -1,7 +1,8 @@
 //! The times that landed files get.
 //!
 //! They are fresh, so that a build on the host takes notice. They keep the order in which the files were written, so that
-//! `make` still knows an output from before its source's last edit.
+//! `make` still knows an output from before its source's last edit. An ignored file is most often such an output, and keeps
+//! its own time as an artefact does: the user may have edited its source since.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
@@ -41,6 +42,9 @@ impl<'a> Times<'a> {
 
     pub fn of(&self, edit: &Change) -> SystemTime {
         let Some(modified) = self.order.and_then(|order| order.of(edit)) else { return self.now };
+        if edit.ignored {
+            return SystemTime::UNIX_EPOCH + Duration::from_nanos(modified.try_into().unwrap_or_default());
+        }
         let steps = self.oldest_first.len() - self.oldest_first.partition_point(|&other| other < modified);
         self.now - STEP * u32::try_from(steps).unwrap_or(u32::MAX)
     }

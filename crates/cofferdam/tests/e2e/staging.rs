@@ -279,3 +279,13 @@ fn landed_files_are_fresh_and_keep_the_order_in_which_they_were_written() {
     shop.cofferdam(&["apply"]).ok();
     assert_eq!(shop.host("ls -tr a b c built merged | xargs"), "built b c a merged\n");
 }
+
+#[test]
+fn an_ignored_output_stays_older_than_the_users_later_edit() {
+    let shop = Shop::new();
+    shop.host("echo out.txt >> .git/info/exclude");
+    shop.stage("cp notes.txt out.txt").ok();
+    shop.host("touch notes.txt");
+    shop.cofferdam(&["apply"]).ok();
+    assert_eq!(shop.host("ls -tr notes.txt out.txt | xargs"), "out.txt notes.txt\n");
+}
