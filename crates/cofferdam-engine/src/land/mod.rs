@@ -18,6 +18,9 @@ use crate::staging::Snapshot;
 use crate::workspace::new_id;
 use crate::{EngineError, Judged, Result, Staging, Workspace, clone};
 
+const OUT_OF_A_CONFLICT: &str = "the sandbox goes on showing its own version of a path that conflicts. To work on top of \
+    the newer one, keep what `diff` shows, `discard` the stage, and make the changes again";
+
 /// Why a stage is being judged.
 #[derive(Clone, Copy)]
 pub(crate) struct Purpose<'a> {
@@ -55,7 +58,14 @@ impl Staging<'_> {
         let command = self.about()?.command;
         let id = new_id();
         let purpose = Purpose::new(&id, Occasion::Handover, command.as_deref());
-        Ok(Judged { notices: self.warnings()?, ..self.weigh(&snapshot, purpose)? })
+        let warnings = self.warnings()?;
+        Ok(self.advised(self.weigh(&snapshot, purpose)?, warnings))
+    }
+
+    fn advised(&self, mut judged: Judged, warnings: Vec<String>) -> Judged {
+        let is_stuck = self.id.is_none() && !judged.set.conflicts.is_empty();
+        judged.notices.extend(warnings.into_iter().chain(is_stuck.then(|| OUT_OF_A_CONFLICT.to_owned())));
+        judged
     }
 
     pub(crate) fn weigh(&self, snapshot: &Snapshot, purpose: Purpose<'_>) -> Result<Judged> {
@@ -75,9 +85,7 @@ impl Staging<'_> {
         let warnings = self.warnings()?;
         let id = new_id();
         let purpose = Purpose::new(&id, Occasion::Handover, command.as_deref());
-        let mut judged = self.land(None, purpose)?;
-        judged.notices.extend(warnings);
-        Ok(judged)
+        Ok(self.advised(self.land(None, purpose)?, warnings))
     }
 
     pub(crate) fn preview(&self, snapshot: &Snapshot) -> Result<ChangeSet> {

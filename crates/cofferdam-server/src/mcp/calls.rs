@@ -168,11 +168,18 @@ fn refused<T: Serialize>(outcome: Outcome<T>) -> Answer {
 }
 
 fn staged(outcome: Outcome<Written>) -> Answer {
-    judged(&outcome.verdict, &outcome, "Staged. It reaches the user's files with `apply`.")
+    judged(
+        &outcome.verdict,
+        &outcome,
+        "Written in the sandbox. What is in the workspace reaches the user's files with `apply`.",
+    )
 }
 
 pub(super) fn landed(handover: &Handover) -> Answer {
-    judged(&handover.verdict, handover, "Landed in the user's files.")
+    let changed_files = !handover.changes.is_empty() || handover.artefacts > 0;
+    let next =
+        if changed_files { "Landed in the user's files." } else { "Done. No file in the workspace had changed." };
+    judged(&handover.verdict, handover, next)
 }
 
 /// What was read is given as it is, not inside JSON.

@@ -70,7 +70,7 @@ fn edits_that_do_not_merge_refuse_the_whole_landing() {
         shop.stage(&format!("{agent}; echo x > also.txt")).ok();
         shop.host(user);
         let before = shop.tree();
-        shop.cofferdam(&["apply"]).ends_with(1).says("merge-conflict");
+        shop.cofferdam(&["apply"]).ends_with(1).says("merge-conflict").says("`discard` the stage");
         assert_eq!(shop.tree(), before, "{agent}");
         shop.cofferdam(&["diff"]).says("also.txt");
     }
