@@ -41,11 +41,16 @@ impl Walker<'_> {
         Ok(Some(Stream::silent()))
     }
 
-    /// A trap runs later, so it also sees the variables that the script goes on to set.
+    /// A trap runs later, so it also sees the values that the script goes on to give.
     pub fn spring_traps(&mut self, last: &Scope) -> Result<()> {
         while let Some((text, mut scope)) = self.traps.pop() {
-            for (name, values) in last.variables.iter().filter(|_| scope.parent == last.parent) {
-                scope.variables.entry(name.clone()).or_insert_with(|| values.clone());
+            let is_same_shell = scope.parent == last.parent;
+            for (name, values) in last.variables.iter().filter(|_| is_same_shell) {
+                let earlier = scope.get(name).unwrap_or_default();
+                if earlier != **values {
+                    let earlier = earlier.into_iter().filter(|value| !value.text.is_empty());
+                    scope.set(name, earlier.chain(values.iter().cloned()).collect());
+                }
             }
             self.script(&text, &mut scope, &Stream::default())?;
         }

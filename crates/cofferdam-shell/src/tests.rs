@@ -93,6 +93,7 @@ fn paths_follow_folders_variables_and_searches() {
         ("find a | while read -r f; do rm \"$f\"; done", "/w/src/a/**/*"),
         ("find a -print0 | while IFS= read -r -d '' f; do rm \"$f\"; done", "/w/src/a/**/*"),
         ("trap 'rm $t' EXIT; t=$(mktemp)", "/tmp/tmp.XXXXXX"),
+        ("t=; u=a; trap 'rm \"$t\"/x $u' EXIT; t=b; u=~", "/w/src/b/x /w/src/a /h"),
         ("xargs rm < list", "$(input)?"),
         ("python -c \"import shutil, os; p = os.path.join(os.environ['HOME'], 'a'); shutil.rmtree(p)\"", "/h/a"),
         ("python -c \"from pathlib import Path; (Path.home() / 'a').unlink()\"", "/h/a"),
