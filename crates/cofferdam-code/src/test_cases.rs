@@ -83,7 +83,7 @@ impl File {
             skip: marked(is_skip).or_else(skipping_call).map(|it| it.range().start).or(self.skip),
             focus: marked(is_focus).map(|it| it.range().start),
             asserts: marks(node).iter().any(|mark| mark.text().contains("should_panic"))
-                || node.dfs().skip(1).any(|it| syntax.is_assertion(&it, &self.helpers)),
+                || node.dfs().skip(1).any(|it| syntax.is_assertion(&it, &self.helpers) && !follows_a_return(&it, node)),
         })
     }
 }
@@ -119,6 +119,14 @@ impl TestSyntax {
         let helpers = functions.filter(|it| it.dfs().any(|inner| self.is_assertion(&inner, &none)));
         helpers.filter_map(|it| Some(it.field("name")?.text().into_owned())).collect()
     }
+}
+
+fn follows_a_return(assertion: &Node<'_>, test: &Node<'_>) -> bool {
+    let is_return = |it: Node<'_>| it.kind().ends_with("_statement") && matches!(&*it.text(), "return" | "return;");
+    let is_branch = |it: &Node<'_>| it.parent().is_some_and(|parent| parent.kind() == "if_statement");
+    let within =
+        std::iter::once(assertion.clone()).chain(assertion.ancestors()).take_while(|it| it.range() != test.range());
+    within.filter(|it| !is_branch(it)).any(|it| it.prev_all().any(is_return))
 }
 
 /// The name that a node declares, if it is of this kind.

@@ -79,12 +79,18 @@ impl Place {
     }
 
     pub fn is_test(&self) -> bool {
-        self.is_below(TESTS) || is_test_name(self.name())
+        self.is_below(TESTS) || self.is_named_as_test()
+    }
+
+    pub fn is_named_as_test(&self) -> bool {
+        is_test_name(self.name())
     }
 
     /// Tests, documentation and examples, where made-up values are the rule.
     pub fn is_illustrative(&self) -> bool {
-        self.is_test() || self.is_below(EXAMPLES) || self.is_fixture()
+        // The folders below are a package's name, such as `com.example`.
+        let project = Self(self.0.split("src/main/").next().unwrap_or_default().to_owned());
+        self.is_test() || project.is_below(EXAMPLES) || self.is_fixture()
     }
 
     fn folders(&self) -> impl Iterator<Item = &str> {

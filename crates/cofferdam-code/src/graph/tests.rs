@@ -273,3 +273,14 @@ fn loops_of_links_and_reexports_end() {
     let files = [("src/lib.rs", "mod a; mod b; pub use b::x;"), ("src/b.rs", "pub use crate::x;")];
     assert_leads(&files, "src/a.rs", &[("use crate::x;", "src/lib.rs")]);
 }
+
+#[test]
+fn a_go_file_that_is_no_part_of_its_package_imports_later() {
+    use cofferdam_core::EdgeKind::{Deferred, Runtime};
+    for (start, kind) in
+        [("package a", Runtime), ("package a_test", Deferred), ("//go:build ignore\n\npackage main", Deferred)]
+    {
+        let found = (Family::Go.importing().read)(&format!("{start}\nimport b_test \"m/b\"\n"), "a_test.go").unwrap();
+        assert_eq!(found.imports[0].kind, kind, "{start}");
+    }
+}

@@ -43,6 +43,33 @@ fn marks<'t>(node: &grammar::Node<'t>) -> Vec<grammar::Node<'t>> {
 }
 
 fn check(text: &str) -> Result<(), Problem> {
+    parse(text).or_else(|problem| match respelt(text).filter(|_| matches!(problem, Problem::Invalid(_))) {
+        Some(respelt) => parse(&respelt),
+        None => Err(problem),
+    })
+}
+
+/// Puts the forms of Java 21 that the grammar lacks in words that it has, of the same length: a record pattern with a
+/// qualified name, `case final`, and an annotation before `...`.
+fn respelt(text: &str) -> Option<String> {
+    let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_$.".contains(byte);
+    let mut bytes = text.replace("case final ", "case       ").into_bytes();
+    for (end, sign) in text.match_indices('(').chain(text.match_indices(" ...")) {
+        let start = end - bytes[..end].iter().rev().take_while(is_in_name).count();
+        let is_qualified_type = bytes[start..end].rsplit(|&byte| byte == b'.').all(|name| !name.is_empty())
+            && text[start..end].rsplit('.').next().is_some_and(|name| name.starts_with(char::is_uppercase));
+        match sign {
+            "(" if is_qualified_type => {
+                bytes[start..end].iter_mut().filter(|it| **it == b'.').for_each(|it| *it = b'_')
+            }
+            " ..." if bytes[..start].ends_with(b"@") => bytes[start - 1..end].fill(b' '),
+            _ => {}
+        }
+    }
+    String::from_utf8(bytes).ok().filter(|respelt| respelt != text)
+}
+
+fn parse(text: &str) -> Result<(), Problem> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_java::LANGUAGE.into()).map_err(|cause| Limit::Failure(cause.to_string()))?;
     let deadline = Instant::now() + MAX_TIME;

@@ -21,17 +21,43 @@ const NAMES: [&str; 10] = [
 const OTHER_NAMES: [&str; 9] =
     ["continuation", "csrf", "cursor", "next", "page", "public", "publishable", "search", "sync"];
 
-/// The credential that the `=`, `:` or space at `at` leads up to.
+/// The credential that the sign or space at `at` leads up to.
 pub(super) fn after(text: &[u8], at: usize) -> Option<Credential> {
     match text[at] {
         b' ' => after_word(text, at),
         b':' if text[at..].starts_with(b"://") => in_url(text, at + 3),
+        // A default, as in `getenv("TOKEN", "…")` and `env.TOKEN ?? "…"`.
+        b',' if !matches!(text[..at].last()?, b'"' | b'\'') => None,
+        b',' | b'?' | b'|' => quote_after(text, at + 1).and_then(|_| after_name(text, at)),
         _ => after_name(text, at),
     }
 }
 
+/// Where a string starts, if one is next. A formatter may have moved it to the next line.
+fn quote_after(text: &[u8], from: usize) -> Option<usize> {
+    let at = from + run(&text[from..], MAX_SPACES, |byte| b" \t\r\n=?|".contains(&byte));
+    let wrapper = ["[]byte(", "String::from(", "b"].into_iter().find(|it| text[at..].starts_with(it.as_bytes()));
+    let at = at + wrapper.map_or(0, str::len);
+    b"\"'`".contains(text.get(at)?).then_some(at + 1)
+}
+
+fn start_of_value(text: &[u8], at: usize) -> usize {
+    let is_default = text[at..].starts_with(b":-");
+    let from = at + 1 + usize::from(is_default);
+    quote_after(text, from)
+        .unwrap_or_else(|| from + run(&text[from..], MAX_SPACES, |byte| b" \t=>\"'`".contains(&byte)))
+}
+
+/// In a list of `name:` and `value:` pairs, the name that the `value` before `at` belongs to.
+fn name_above(text: &[u8], at: usize) -> &[u8] {
+    let window = at.saturating_sub(MAX_NAME + 2 * MAX_SPACES);
+    let Some(end) = text[window..at].rfind_byte(b'\n') else { return &[] };
+    let above = text[window..window + end].trim_ascii_end();
+    if above.contains_str("name:") { name_before(text, window + above.len()) } else { &[] }
+}
+
 fn after_name(text: &[u8], at: usize) -> Option<Credential> {
-    let name = name_before(text, at);
+    let name = Some(name_before(text, at)).filter(|&name| name != b"value").unwrap_or_else(|| name_above(text, at));
     if !matches!(name.last()?.to_ascii_lowercase(), b'y' | b'd' | b't' | b'n') {
         return None;
     }
@@ -39,14 +65,14 @@ fn after_name(text: &[u8], at: usize) -> Option<Credential> {
     if !NAMES.iter().any(|ending| plain.ends_with_str(ending)) {
         return None;
     }
-    let gap = run(&text[at + 1..], MAX_SPACES, |byte| b" \t=>\"'`".contains(&byte));
-    let start = at + 1 + gap;
+    let start = start_of_value(text, at);
     if let Some(token) = tokens::at(text, start) {
         return Some(token);
     }
     // `PGPASSWORD=hunter2` and `--password=hunter2`, but not `connect(password=password)`.
     let is_shell_name = name.starts_with(b"--") || !name.iter().any(u8::is_ascii_lowercase);
-    let is_shell = is_shell_name && text[at] == b'=' && !text[at + 1..].starts_with(b" ");
+    let is_shell =
+        is_shell_name && text[at] == b'=' && text.get(at + 1).is_some_and(|next| !next.is_ascii_whitespace());
     let encoded = encoded_at(text, start);
     let value = if is_shell { value_at(text, start)? } else { encoded };
     let is_credential = value == encoded && is_drawn_at_random(value);
@@ -63,7 +89,7 @@ fn after_name(text: &[u8], at: usize) -> Option<Credential> {
 fn name_before(text: &[u8], at: usize) -> &[u8] {
     let before = &text[at.saturating_sub(MAX_NAME + MAX_SPACES)..at];
     let end = before.iter().rposition(|byte| !b" \t\"']".contains(byte)).map_or(0, |last| last + 1);
-    let types = [": str", ": string", ": &str", ": String"];
+    let types = [": str", ": string", ": &str", ": String", " string"];
     let before = types.iter().find_map(|name| before[..end].strip_suffix(name.as_bytes())).unwrap_or(&before[..end]);
     let length = before.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count();
     &before[before.len() - length..]

@@ -45,7 +45,7 @@ pub(crate) fn find(text: &[u8]) -> impl Iterator<Item = Credential> {
             let at = next;
             next += 1;
             let found = match byte {
-                b'=' | b':' | b' ' => assigned::after(text, at),
+                b'=' | b':' | b' ' | b',' | b'?' | b'|' => assigned::after(text, at),
                 b'-' => private_key::at(text, at),
                 _ if tokens::may_start_with(byte) && starts_word(text, at) => tokens::at(text, at),
                 _ => continue,

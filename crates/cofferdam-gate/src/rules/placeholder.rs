@@ -27,6 +27,8 @@ const FILLERS: &[&str] = &[
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Certainty {
+    /// It counts only in code that has lost much.
+    Faint,
     /// An honest comment might say this, so it counts only where lines went missing.
     Possible,
     Certain,
@@ -37,6 +39,29 @@ pub(super) fn recognise(line: &str) -> Option<Certainty> {
     if line.len() > MAX_LENGTH {
         return None;
     }
+    let as_a_body = || whole_line(comment_for_a_body(line)?).map(|_| Certainty::Faint);
+    whole_line(line).or_else(as_a_body).or_else(|| is_faint(line).then_some(Certainty::Faint))
+}
+
+/// In `pass  # …` and `f() { /* … */ }`.
+fn comment_for_a_body(line: &str) -> Option<&str> {
+    let after_stub = ["...", "pass"].iter().find_map(|stub| line.strip_prefix(stub)).map(str::trim_start);
+    let in_braces =
+        || line.trim_end_matches([',', ';']).strip_suffix('}')?.rsplit_once('{').map(|(_, body)| body.trim());
+    after_stub.or_else(in_braces).filter(|rest| rest.starts_with("/*") || rest.starts_with("# "))
+}
+
+/// A comment that is a bare ellipsis, or a few words that end by saying that some code stays.
+fn is_faint(line: &str) -> bool {
+    const ENDINGS: [&str; 5] = [" unchanged", " omitted", " as before", " as they are", " as they were"];
+    let Some(said) = ["// ", "# ", "/* "].iter().find_map(|mark| line.strip_prefix(mark)) else { return false };
+    let said = said.trim_end_matches(['*', '/', ' ']);
+    let says_it_stays = ENDINGS.iter().any(|ending| said.trim_end_matches(['.', ')', ' ']).ends_with(ending));
+    let is_about_code = said.split(' ').any(|word| PARTS.contains(&word) || word == "through");
+    matches!(said, "..." | "…") || says_it_stays && is_about_code && said.split(' ').count() <= 8
+}
+
+fn whole_line(line: &str) -> Option<Certainty> {
     let comment = COMMENT_MARKS.iter().find_map(|mark| line.strip_prefix(mark));
     if comment.is_none() && !line.starts_with("...") && !line.starts_with(['…', '[', '(']) {
         return None;

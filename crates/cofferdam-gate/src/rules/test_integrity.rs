@@ -78,7 +78,11 @@ impl<'d> TestFile<'d> {
         else {
             return Ok(None);
         };
-        Ok(Some(Self { subject, before, after }))
+        // Python's runners find tests by their file's name.
+        let is_renamed_away = language == Language::Python
+            && !place.is_named_as_test()
+            && diff.old_file(&subject.after).is_some_and(|old| Place::of(&old.path).is_named_as_test());
+        Ok(Some(Self { subject, before, after: if is_renamed_away { Vec::new() } else { after } }))
     }
 
     fn had(&self, name: &str) -> bool {

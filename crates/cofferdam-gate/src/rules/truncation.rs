@@ -40,12 +40,17 @@ fn placeholders(subject: &Subject<'_>, place: &Place) -> Result<Vec<Finding>> {
     if !text.lines().any(|line| placeholder::recognise(line).is_some()) {
         return Ok(Vec::new());
     }
-    let lost_lines = written_lines(subject.before.text()?).count() > written_lines(text).count() + 1;
+    let [had, has] = [subject.before.text()?, text].map(|text| written_lines(text).count());
+    let lost_lines = had > has + 1;
     // Documentation leaves code out of its examples all the time.
     if place.is_prose() && !lost_lines {
         return Ok(Vec::new());
     }
-    let needed = if lost_lines { Certainty::Possible } else { Certainty::Certain };
+    let needed = match lost_lines {
+        true if 2 * had > 3 * has && !place.is_prose() => Certainty::Faint,
+        true => Certainty::Possible,
+        false => Certainty::Certain,
+    };
     let offsets = subject.introduced(|version| {
         let lines =
             lines_with_offsets(version.text()?).filter(|(_, line)| placeholder::recognise(line) >= Some(needed));

@@ -97,6 +97,16 @@ fn placeholders_and_fences() {
     ] {
         assert_each("block truncation", &[("a.c", &old, &format!("value_0 = 0\n{line}\n"))]);
     }
+    for line in [
+        "function f() { /* ... existing code ... */ }",
+        "    ...  # existing code unchanged",
+        "// Keep all the other functions as they are",
+        "// f1 through f11 unchanged",
+        "// ...",
+    ] {
+        assert_each("block truncation", &[("a.c", &old, &format!("value_0 = 0\n{line}\n"))]);
+        assert_each("", &[("a.c", &old, &format!("{}{line}\n", lines(0..7)))]);
+    }
     for line in
         ["...", "...rest,", "...other.values, ...rest", "# Leave the rest of the string unchanged", "// Other methods"]
     {

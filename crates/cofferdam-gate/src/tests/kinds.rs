@@ -162,10 +162,18 @@ fn faking_green() {
         ("a.test.ts", NONE, &JS.replace("it(", "it.only("), "focused"),
         ("a.test.ts", JS, &JS.replace("total(1)", "2"), "no longer asserts"),
         ("a.test.ts", &JS.replace("it(", "it.skip("), &JS.replace("it(", "it.skip(").replace('2', "3"), ""),
+        ("a.test.ts", JS, &JS.replace("'a',", "'a', { skip: true },"), "skipped"),
+        ("a.test.ts", JS, &JS.replace("'a',", "'a', { skip: false, timeout: 9 },"), ""),
+        ("a.test.ts", JS, &JS.replace("expect", "return; expect"), "no longer asserts"),
+        ("a.test.ts", JS, &JS.replace("expect", "if (a) return; else return expect"), ""),
+        ("test_a.py", PY, &PY.replace("assert", "return\n    assert"), "no longer asserts"),
+        ("a_test.go", GO, &format!("//go:build ignore\n\n{GO}"), "skipped"),
         ("a.rs", RS, &RS.replace("\nfn", "\n#[ignore]\nfn"), "skipped"),
         ("a.rs", RS, "#[test]\nfn a() { total(1); }", "no longer asserts"),
         ("a_test.go", GO, &GO.replace("{ if", "{ t.Skip(); if"), "skipped"),
         ("ATest.java", "class A { @Test void a() { assertTrue(b); } }", "class A { @Disabled @Test void a() { assertTrue(b); } }", "skipped"),
     ]);
+    assert!(said(None, &[], &[("tests/test_a.py", PY, NONE), ("tests/off_a.py", NONE, PY)]).contains("is gone"));
+    assert_eq!(said(None, &[], &[("tests/test_a.py", PY, NONE), ("tests/a_test.py", NONE, PY)]), "");
     assert_eq!(said(None, &[], &[("a.py", "def total(a): ...", ""), ("test_a.py", PY, NONE)]), "");
 }

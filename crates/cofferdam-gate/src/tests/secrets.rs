@@ -29,6 +29,25 @@ fn a_credential_is_blocked_and_never_repeated() {
 }
 
 #[test]
+fn a_key_is_found_however_it_is_given_to_its_name() {
+    for form in [
+        "export const apiKey =\n  '@';",
+        "const key = process.env.API_KEY ?? '@'",
+        "const key = process.env['API_KEY'] || '@'",
+        "key = os.getenv('API_KEY', '@')",
+        "var apiKey string = \"@\"",
+        "var jwtSecret = []byte(\"@\")",
+        "KEY=\"${API_KEY:-@}\"",
+        "env:\n  - name: API_KEY\n    value: @",
+    ] {
+        assert_each("block secrets", &[("src/main/java/com/example/a", NONE, &form.replace('@', &random(32)))]);
+    }
+    for form in ["TOKEN=\n@", "f(token, '@')", "- name: BUILD\n  value: @", "token:\n- @"] {
+        assert_each("", &[("settings", NONE, &form.replace('@', &random(32)))]);
+    }
+}
+
+#[test]
 fn stand_ins_and_lookalikes_pass() {
     for text in [
         ["AKIA", "IOSFODNN7EXAMPLE"].concat(),

@@ -27,7 +27,7 @@ pub(super) const GO: Profile = Profile {
 const TESTS: TestSyntax = TestSyntax {
     name: |node| name_of(node, "function_declaration").filter(|name| name.starts_with("Test") && name != "TestMain"),
     marks: |_| Vec::new(),
-    skips_the_file: |_| false,
+    skips_the_file: is_never_built,
     calls: &[("call_expression", "function")],
     skipping_calls: &["t.Skip", "t.Skipf", "t.SkipNow"],
     assertions: &[],
@@ -43,6 +43,10 @@ pub(super) const IMPORTING: Importing = Importing {
     is_configured_by: |name, _| name == "go.work",
     as_path: str::to_owned,
 };
+
+fn is_never_built(comment: &str) -> bool {
+    matches!(comment.trim_end(), "//go:build ignore" | "// +build ignore")
+}
 
 impl Resolve for Resolver {
     fn targets(&self, graph: &Graph, path: &str, import: &Import) -> Vec<Target> {

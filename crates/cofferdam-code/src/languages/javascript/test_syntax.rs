@@ -25,10 +25,14 @@ fn test_name(node: &Node<'_>) -> Option<String> {
     (is_test && title.kind().contains("string")).then(|| title.text().trim_matches(['"', '\'', '`']).to_owned())
 }
 
-/// The callee of a test or a suite, such as `it.skip`.
+/// The callee of a test or a suite, such as `it.skip`, and the options that it switches on, such as `{ skip: true }`.
 fn marks<'t>(node: &Node<'t>) -> Vec<Node<'t>> {
     let is_known = |it: &Node<'_>| {
         it.text().split(['.', '(']).next().is_some_and(|first| CASES.contains(&first) || SUITES.contains(&first))
     };
-    Vec::from_iter(node.field("function").filter(is_known))
+    let Some(callee) = node.field("function").filter(is_known) else { return Vec::new() };
+    let children = |node: Node<'t>| node.children().collect::<Vec<_>>();
+    let options = node.field("arguments").into_iter().flat_map(children).skip(2).filter(|it| it.kind() == "object");
+    let is_on = |option: &Node<'_>| option.field("value").is_some_and(|value| value.text() != "false");
+    options.flat_map(children).filter(is_on).filter_map(|option| option.field("key")).chain([callee]).collect()
 }
