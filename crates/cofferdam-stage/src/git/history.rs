@@ -25,7 +25,7 @@ pub(super) struct Ancestry {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Walked {
     pub tree: ObjectId,
-    pub first_parent: Option<ObjectId>,
+    pub id: ObjectId,
 }
 
 impl Ancestry {
@@ -63,7 +63,7 @@ impl Ancestry {
         let read = |id| objects.commit(id).ok().or_else(|| objects.commit(objects.peel(id).ok()??).ok());
         for commit in self.unread.drain(..).filter_map(read) {
             self.seen.insert(commit.id);
-            let walked = Walked { tree: commit.tree, first_parent: commit.parents.first().copied() };
+            let walked = Walked { tree: commit.tree, id: commit.id };
             self.frontier.push((commit.time, walked, commit.parents));
         }
         let (time, walked, parents) = self.frontier.pop()?;

@@ -60,6 +60,7 @@ impl<'a> Repository<'a> {
         let mut versions = checkout.known_versions(&rest, after)?;
         if after.is_none()
             && !versions.contains(&None)
+            && checkout.unlisted.borrow().contains(&rest)
             && let Some((standing, _)) = Tree::open(self.layout)?.capture(path, self.checkouts.store)?
             && checkout.can_take_back(&rest, &standing)?
         {

@@ -103,6 +103,20 @@ fn a_merge_elsewhere_is_no_cover_for_undoing_an_old_edit_of_a_protected_file() {
 }
 
 #[test]
+fn a_deletion_by_hand_is_held_although_history_has_its_like() {
+    let shop = Shop::new();
+    shop.host(&format!("git branch early; {}", add_workflow_and_many_files()));
+    shop.transact(&format!("git rm -q {WORKFLOW}; git rm -qr many; git commit -qm tidy")).ends_with(HELD);
+    shop.host(&format!("git switch -qc abandoned; git rm -qr many {WORKFLOW}; git commit -qm gone"));
+    shop.host("git switch -q early; git commit -qm early --allow-empty; git switch -q main");
+    for deleted in ["many", WORKFLOW] {
+        shop.transact(&format!("git merge --no-edit early; rm -r {deleted}")).ends_with(HELD);
+    }
+    shop.host(&format!("git rm -q --cached {WORKFLOW}; git commit -qm untracked"));
+    shop.transact("git clean -fdq").ends_with(HELD);
+}
+
+#[test]
 fn deletions_that_a_branch_has_made_arrive_in_any_way() {
     const RESOLVE: &str = "echo both > notes.txt; git add notes.txt; export GIT_EDITOR=true";
     let concluded = |how: &str| format!("{RESOLVE}; git {how}");

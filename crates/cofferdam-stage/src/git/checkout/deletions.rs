@@ -1,10 +1,12 @@
 //! The deletions that are old history's doing, and not the change's.
 
-use cofferdam_core::{Entry, RepoPath};
-use gix::ObjectId;
+use std::collections::HashSet;
 
-use super::{Activity, Checkout, MERGE_DEPTH, spellings};
+use cofferdam_core::{Entry, RepoPath};
+
+use super::{Activity, Checkout, MERGE_DEPTH, MOST_HINTS, spellings};
 use crate::Result;
+use crate::git::history::Walked;
 use crate::git::objects::CommitInfo;
 use crate::git::trees::Leaf;
 
@@ -17,7 +19,7 @@ impl Checkout {
         let standing = objects.leaf_at(objects.commit(before)?.tree, path).ok().flatten();
         let Some(after) = after else { return Ok(removed && standing.is_some()) };
         if let Some(standing) = standing.filter(|_| merged)
-            && self.is_deleted_by_an_old_commit(path, standing)?
+            && self.is_deleted_by_a_source(path, standing)?
         {
             return Ok(true);
         }
@@ -28,23 +30,30 @@ impl Checkout {
         let foundations = self.foundations([&after.id])?;
         if standing.is_some() {
             let is_revert = || self.lineage(before).any(|earlier| earlier.tree == after.tree);
-            return Ok(!foundations.iter().all(has) || is_revert());
+            return Ok(!foundations.iter().all(has) || merged && is_revert());
         }
         // A rebase, an amendment or a squash makes a deletion again that the branch had made before.
         let is_rewritten = |commit: &CommitInfo| merged || foundations.iter().any(|it| it.id == commit.id);
         Ok(foundations.iter().any(has) && self.lineage(before).any(|commit| is_rewritten(&commit) && has(&commit)))
     }
 
-    /// A merge that stops or isn't committed leaves HEAD alone, and a cherry-pick leaves no trace of its source.
-    fn is_deleted_by_an_old_commit(&self, path: &RepoPath, standing: Leaf) -> Result<bool> {
+    /// Whether a commit that git drew on has deleted that very content. A merge that stops leaves HEAD where it was.
+    fn is_deleted_by_a_source(&self, path: &RepoPath, standing: Leaf) -> Result<bool> {
         let objects = &self.past.objects;
-        let had_it = |id: ObjectId| {
-            objects.commit(id).and_then(|it| objects.leaf_at(it.tree, path)).ok() == Some(Some(standing))
-        };
-        for place in 0..MERGE_DEPTH {
-            let Some(commit) = self.search(place)? else { break };
-            if objects.leaf_at(commit.tree, path).is_ok_and(|leaf| leaf.is_none())
-                && commit.first_parent.is_some_and(had_it)
+        let lacks_it = |tree| objects.leaf_at(tree, path).is_ok_and(|leaf| leaf.is_none());
+        let has_it = |commit: CommitInfo| objects.leaf_at(commit.tree, path).ok() == Some(Some(standing));
+        let sources = self.foundations(self.activity.hints.iter().take(MOST_HINTS))?;
+        if sources.iter().any(|source| lacks_it(source.tree) && self.lineage(source.id).any(has_it)) {
+            return Ok(true);
+        }
+        // A finished cherry-pick leaves no trace of its source but the subject.
+        let subject = |id| Some(objects.commit(id).ok()?.message.lines().next()?.to_owned());
+        let picked: HashSet<_> = self.past.judged.borrow().iter().copied().filter_map(subject).collect();
+        for place in 0..if picked.is_empty() { 0 } else { MERGE_DEPTH } {
+            let Some(Walked { id, tree }) = self.search(place)? else { break };
+            if lacks_it(tree)
+                && subject(id).is_some_and(|it| picked.contains(&it))
+                && self.lineage(id).nth(1).is_some_and(has_it)
             {
                 return Ok(true);
             }

@@ -49,13 +49,21 @@ pub(super) struct Checkout {
     activity: Activity,
     /// The old trees that are looked at first.
     nearby: RefCell<Option<Vec<ObjectId>>>,
+    /// The paths that the change takes out of the index.
+    pub unlisted: RefCell<HashSet<RepoPath>>,
     budget: Cell<usize>,
 }
 
 impl Checkout {
     pub fn new(past: Rc<Past>, activity: Activity) -> Rc<Self> {
         past.note_named(activity.before);
-        Rc::new(Self { past, activity, nearby: RefCell::default(), budget: Cell::new(SEARCH_BUDGET) })
+        Rc::new(Self {
+            past,
+            activity,
+            nearby: RefCell::default(),
+            unlisted: RefCell::default(),
+            budget: Cell::new(SEARCH_BUDGET),
+        })
     }
 
     pub fn known_versions(&self, path: &RepoPath, after: Option<&Entry>) -> Result<Vec<Option<Entry>>> {

@@ -55,6 +55,8 @@ pub(super) fn land(draft: &mut Draft, own: &RepoPath, top: Option<&RepoPath>, ch
         return Ok(());
     }
 
+    let unlisted = changed.iter().filter(|path| !after_paths.contains_key(*path));
+    checkout.unlisted.borrow_mut().extend(unlisted.map(|path| RepoPath::new(path.to_vec())));
     for &path in changed.iter().filter(|path| top.is_some() && is_skipped(&after_paths, path)) {
         if let Some(listed) = base_paths.get(path).and_then(|entries| leaf(&entries[0]))
             && is_on_host(draft, &shown(path), listed, objects)?

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use bstr::ByteSlice;
 use cofferdam_core::RepoPath;
 
 use super::draft::{Draft, Side};
@@ -19,7 +20,8 @@ use crate::git::paths::{DOT_GIT, follow};
 use crate::git::refs::resolve_head;
 
 /// The files that name the commits which an operation takes content from.
-const SOURCES: [&str; 6] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "ORIG_HEAD", "FETCH_HEAD"];
+const SOURCES: [&str; 7] =
+    ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "ORIG_HEAD", "FETCH_HEAD", "SQUASH_MSG"];
 const MERGING_COMMANDS: [&str; 5] = ["cherry-pick", "merge", "pull", "rebase", "revert"];
 
 pub(super) fn land_all(
@@ -108,7 +110,9 @@ impl Repo<'_> {
         let (before, after) = (head(Side::Host)?, head(Side::Landed)?);
         let mut hints = Vec::new();
         for path in SOURCES.map(|name| own.join(name)).iter().filter(|path| draft.staged(path).is_some()) {
-            hints.extend(ids_in(&draft.read(Side::Staged, path)?.unwrap_or_default()).take(8));
+            // The command that concludes an operation removes its file.
+            let text = draft.read(Side::Staged, path)?.or(draft.read(Side::Host, path)?);
+            hints.extend(ids_in(&text.unwrap_or_default().replace("\ncommit ", "\n")).take(8));
         }
         hints
             .extend(moves.iter().flat_map(|step| [&step.before, &step.after]).flatten().filter_map(|value| value.id()));
