@@ -77,13 +77,15 @@ impl File {
         let marked = |is_it: fn(&str) -> bool| around().flat_map(|it| marks(&it)).find(|mark| is_it(&mark.text()));
         let skipping_call =
             || node.dfs().find(|it| syntax.callee(it).is_some_and(|name| syntax.skipping_calls.contains(&&*name)));
+        let dead = never_reached(node);
+        let is_reached = |it: &Node<'_>| !dead.iter().any(|range| range.contains(&it.range().start));
         Some(TestCase {
             name,
             range: node.range(),
             skip: marked(is_skip).or_else(skipping_call).map(|it| it.range().start).or(self.skip),
             focus: marked(is_focus).map(|it| it.range().start),
             asserts: marks(node).iter().any(|mark| mark.text().contains("should_panic"))
-                || node.dfs().skip(1).any(|it| syntax.is_assertion(&it, &self.helpers) && !follows_a_return(&it, node)),
+                || node.dfs().skip(1).any(|it| syntax.is_assertion(&it, &self.helpers) && is_reached(&it)),
         })
     }
 }
@@ -121,12 +123,13 @@ impl TestSyntax {
     }
 }
 
-fn follows_a_return(assertion: &Node<'_>, test: &Node<'_>) -> bool {
-    let is_return = |it: Node<'_>| it.kind().ends_with("_statement") && matches!(&*it.text(), "return" | "return;");
-    let is_branch = |it: &Node<'_>| it.parent().is_some_and(|parent| parent.kind() == "if_statement");
-    let within =
-        std::iter::once(assertion.clone()).chain(assertion.ancestors()).take_while(|it| it.range() != test.range());
-    within.filter(|it| !is_branch(it)).any(|it| it.prev_all().any(is_return))
+/// Each rest of a block that follows a bare `return`.
+fn never_reached(test: &Node<'_>) -> Vec<Range<usize>> {
+    let returns =
+        test.dfs().filter(|it| it.kind().ends_with("_statement") && matches!(&*it.text(), "return" | "return;"));
+    let rest =
+        |it: Node<'_>| Some(it.range().end..it.parent().filter(|block| block.kind() != "if_statement")?.range().end);
+    returns.filter_map(rest).filter(|rest| !rest.is_empty()).collect()
 }
 
 /// The name that a node declares, if it is of this kind.

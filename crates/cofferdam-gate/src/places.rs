@@ -89,7 +89,8 @@ impl Place {
     /// Tests, documentation and examples, where made-up values are the rule.
     pub fn is_illustrative(&self) -> bool {
         // The folders below are a package's name, such as `com.example`.
-        let project = Self(self.0.split("src/main/").next().unwrap_or_default().to_owned());
+        let packages = ["src/main/java/", "src/main/kotlin/", "src/main/scala/"].iter().find_map(|it| self.0.find(it));
+        let project = Self(self.0[..packages.unwrap_or(self.0.len())].to_owned());
         self.is_test() || project.is_below(EXAMPLES) || self.is_fixture()
     }
 

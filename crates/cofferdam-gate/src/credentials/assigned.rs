@@ -27,7 +27,8 @@ pub(super) fn after(text: &[u8], at: usize) -> Option<Credential> {
         b' ' => after_word(text, at),
         b':' if text[at..].starts_with(b"://") => in_url(text, at + 3),
         // A default, as in `getenv("TOKEN", "…")` and `env.TOKEN ?? "…"`.
-        b',' if !matches!(text[..at].last()?, b'"' | b'\'') => None,
+        b',' if !matches!(text[..at], [.., b'A'..=b'Z', b'"' | b'\'']) => None,
+        sign @ (b'?' | b'|') if text.get(at + 1) != Some(&sign) => None,
         b',' | b'?' | b'|' => quote_after(text, at + 1).and_then(|_| after_name(text, at)),
         _ => after_name(text, at),
     }

@@ -57,7 +57,7 @@ fn is_faint(line: &str) -> bool {
     let Some(said) = ["// ", "# ", "/* "].iter().find_map(|mark| line.strip_prefix(mark)) else { return false };
     let said = said.trim_end_matches(['*', '/', ' ']);
     let says_it_stays = ENDINGS.iter().any(|ending| said.trim_end_matches(['.', ')', ' ']).ends_with(ending));
-    let is_about_code = said.split(' ').any(|word| PARTS.contains(&word) || word == "through");
+    let is_about_code = said.split(' ').any(|word| PARTS.contains(&word));
     matches!(said, "..." | "…") || says_it_stays && is_about_code && said.split(' ').count() <= 8
 }
 

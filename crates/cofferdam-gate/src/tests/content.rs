@@ -101,15 +101,20 @@ fn placeholders_and_fences() {
         "function f() { /* ... existing code ... */ }",
         "    ...  # existing code unchanged",
         "// Keep all the other functions as they are",
-        "// f1 through f11 unchanged",
+        "// functions f1 to f11 unchanged",
         "// ...",
     ] {
         assert_each("block truncation", &[("a.c", &old, &format!("value_0 = 0\n{line}\n"))]);
         assert_each("", &[("a.c", &old, &format!("{}{line}\n", lines(0..7)))]);
     }
-    for line in
-        ["...", "...rest,", "...other.values, ...rest", "# Leave the rest of the string unchanged", "// Other methods"]
-    {
+    for line in [
+        "...",
+        "...rest,",
+        "...other.values, ...rest",
+        "# Leave the rest of the string unchanged",
+        "// Other methods",
+        "# Strings pass through unchanged.",
+    ] {
         assert_each("", &[("a.c", &old, &format!("value_0 = 0\n{line}\n"))]);
     }
     assert_each(

@@ -42,7 +42,14 @@ fn a_key_is_found_however_it_is_given_to_its_name() {
     ] {
         assert_each("block secrets", &[("src/main/java/com/example/a", NONE, &form.replace('@', &random(32)))]);
     }
-    for form in ["TOKEN=\n@", "f(token, '@')", "- name: BUILD\n  value: @", "token:\n- @"] {
+    for form in [
+        "TOKEN=\n@",
+        "f(token, '@')",
+        "f('Token', '@')",
+        "isToken ? '@' : ''",
+        "- name: BUILD\n  value: @",
+        "token:\n- @",
+    ] {
         assert_each("", &[("settings", NONE, &form.replace('@', &random(32)))]);
     }
 }
