@@ -2,12 +2,15 @@
 //!
 //! They are fresh, so that a build on the host takes notice. They keep the order in which the files were written, so that
 //! `make` still knows an output from before its source's last edit. An ignored file is most often such an output, and keeps
-//! its own time as an artefact does: the user may have edited its source since.
+//! its own time as an artefact does, since the user may have edited its source meanwhile. But one that has waited may be
+//! an input, whose old version a build on the host has read.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
 use cofferdam_core::{Change, Digest, RepoPath};
+
+use crate::Extras;
 
 /// Coarse enough to show in a time that is kept as a floating-point number.
 const STEP: Duration = Duration::from_micros(1);
@@ -30,19 +33,20 @@ impl WriteOrder {
 
 pub(crate) struct Times<'a> {
     order: Option<&'a WriteOrder>,
+    has_waited: bool,
     oldest_first: Vec<i64>,
     now: SystemTime,
 }
 
 impl<'a> Times<'a> {
-    pub fn new(order: Option<&'a WriteOrder>, edits: &[Change]) -> Self {
+    pub fn new(&Extras { order, has_waited, .. }: &Extras<'a>, edits: &[Change]) -> Self {
         let distinct: BTreeSet<i64> = edits.iter().filter_map(|edit| order?.of(edit)).collect();
-        Self { order, oldest_first: distinct.into_iter().collect(), now: SystemTime::now() }
+        Self { order, has_waited, oldest_first: distinct.into_iter().collect(), now: SystemTime::now() }
     }
 
     pub fn of(&self, edit: &Change) -> SystemTime {
         let Some(modified) = self.order.and_then(|order| order.of(edit)) else { return self.now };
-        if edit.ignored {
+        if edit.ignored && (edit.before.is_none() || !self.has_waited) {
             return SystemTime::UNIX_EPOCH + Duration::from_nanos(modified.try_into().unwrap_or_default());
         }
         let steps = self.oldest_first.len() - self.oldest_first.partition_point(|&other| other < modified);

@@ -1,6 +1,7 @@
 //! From a sealed stage to the working tree: merge, judge, land.
 
 mod branch;
+mod databases;
 mod journal;
 mod links;
 
@@ -133,14 +134,14 @@ impl Staging<'_> {
         let (workspace, sealed) = (self.sandbox.workspace, &snapshot.sealed);
         let to = destination.destination(&workspace.store);
         let inventory = sealed.artefacts.inventory(&self.stage, &snapshot.bed.tree)?;
-        if self.sandbox.is_clone() {
-            return Ok((
-                Plan::new(&clone::for_workspace(&sealed.staged, &workspace.layout), &[], &to, repository)?,
-                inventory,
-            ));
-        }
-        let mut plan = Plan::new(&sealed.staged, &sealed.artefacts.removed, &to, repository)?;
-        plan.set.artefacts = inventory.count;
+        let mut plan = if self.sandbox.is_clone() {
+            Plan::new(&clone::for_workspace(&sealed.staged, &workspace.layout), &[], &to, repository)?
+        } else {
+            let mut plan = Plan::new(&sealed.staged, &sealed.artefacts.removed, &to, repository)?;
+            plan.set.artefacts = inventory.count;
+            plan
+        };
+        plan.set.conflicts.extend(self.databases_in_use(&plan.edits, &destination.tree)?);
         Ok((plan, inventory))
     }
 
@@ -212,9 +213,14 @@ impl Delivery<'_> {
                 (false, None) => Disposal::Clear,
             })
         };
-        let order = Some(&sealed.order);
-        let extras =
-            Extras { artefacts: Some(inventory), stage_is_live: snapshot.is_live, touched: &sealed.touched, order };
+        let has_waited = purpose.occasion == Occasion::Handover || purpose.approval.is_some();
+        let files_only = Extras { order: Some(&sealed.order), has_waited, ..Extras::default() };
+        let extras = Extras {
+            artefacts: Some(inventory),
+            stage_is_live: snapshot.is_live,
+            touched: &sealed.touched,
+            ..files_only
+        };
         let stage = Some((&staging.stage, lock));
 
         let land_last = |plan: &Plan, bed: &Bed, entry| {
@@ -230,7 +236,6 @@ impl Delivery<'_> {
         if !staging.sandbox.is_clone() {
             return land_last(plan, destination, entry);
         }
-        let files_only = Extras { order, ..Extras::default() };
         let mut notices = workspace.land(held, plan, &files_only, destination, Sequel::new(entry, None), None)?;
         // The clone gets the change as it was made, with the artefacts, which never reach the workspace.
         let in_clone = retrying(|| {

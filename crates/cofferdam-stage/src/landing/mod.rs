@@ -28,6 +28,7 @@ use self::scratch::Site;
 use self::step::Step;
 use crate::error::Doing;
 use crate::overlay::Delivery;
+use crate::times::Times;
 use crate::{Destination, Inventory, Plan, Result, StageError, WriteOrder, document, remove_tree};
 
 const OPEN: &str = "journal.json";
@@ -49,6 +50,8 @@ pub struct Extras<'a> {
     pub stage_is_live: bool,
     pub touched: &'a [RepoPath],
     pub order: Option<&'a WriteOrder>,
+    /// It does not land straight after the command that made it.
+    pub has_waited: bool,
 }
 
 /// A landing that is past its point of no return.
@@ -83,7 +86,7 @@ impl Landing {
     ) -> Result<Landed<R>> {
         fs::create_dir_all(&self.folder).doing("make", self.folder.display())?;
         let prepared = Site::choose(&self.folder, to).and_then(|site| {
-            let steps = prepare::steps(plan, extras.order, &site, to.store)?;
+            let steps = prepare::steps(plan, Times::new(extras, &plan.edits), &site, to.store)?;
             let delivery = deliver::pack(extras, &site)?;
             let journal = Journal { places: site.places().to_vec(), steps, delivery, receipt };
             // Artefacts alone are not worth waiting for the disk.

@@ -14,7 +14,7 @@ use super::step::{Action, Step, slot_name};
 use crate::error::Doing;
 use crate::folder::kind;
 use crate::times::Times;
-use crate::{Folder, Identity, Plan, Result, StageError, Store, WriteOrder};
+use crate::{Folder, Identity, Plan, Result, StageError, Store};
 
 /// Beyond this many files, one flush of the whole filesystem is quicker than one for each.
 const MOST_FLUSHED_SINGLY: usize = 16;
@@ -27,9 +27,9 @@ struct Preparer<'a> {
     times: Times<'a>,
 }
 
-pub(super) fn steps(plan: &Plan, order: Option<&WriteOrder>, site: &Site, store: &Store) -> Result<Vec<Step>> {
+pub(super) fn steps(plan: &Plan, times: Times<'_>, site: &Site, store: &Store) -> Result<Vec<Step>> {
     let flush_singly = plan.edits.iter().filter(|edit| edit.after.is_some()).count() <= MOST_FLUSHED_SINGLY;
-    let mut preparer = Preparer { site, store, steps: Vec::new(), flush_singly, times: Times::new(order, &plan.edits) };
+    let mut preparer = Preparer { site, store, steps: Vec::new(), flush_singly, times };
     plan.locks.iter().try_for_each(|lock| preparer.lock(lock))?;
     let final_modes = preparer.open_folders(&plan.edits)?;
 

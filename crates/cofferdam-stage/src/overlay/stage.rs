@@ -98,6 +98,12 @@ impl Stage {
         names.filter_map(|name| self.folder.folder(&name).transpose()).collect()
     }
 
+    /// The stage's own copy of a file, for asking about it. Processes may be writing to it.
+    pub fn file(&self, path: &RepoPath) -> Option<File> {
+        let in_upper = |upper: &Folder| upper.descend(&path.parent()?).ok()??.file(path.name()).ok()?;
+        self.upper_folders().ok()?.iter().find_map(in_upper).map(|(file, _)| file)
+    }
+
     /// Whether nothing at all has been written. This is the whole cost of a command that only reads.
     pub fn is_untouched(&self) -> bool {
         let is_empty = |upper: &Folder| upper.list().is_ok_and(|entries| entries.is_empty());

@@ -190,3 +190,26 @@ fn an_edit_survives_while_a_background_write_cannot_be_sealed() {
     crate::support::wait_until("it has landed", || shop.read("notes.txt").ends_with("agent\n"));
     assert!(shop.read("notes.txt").starts_with("user\n"));
 }
+
+#[test]
+fn a_database_that_a_server_has_open_is_not_replaced_under_it() {
+    const QUERY: &str = "python3 -c \"import sqlite3; db = sqlite3.connect('dev.db')
+print(*db.execute('select count(*) from t').fetchone()); db.close()\"";
+    const SERVER: &str = "python3 -u -c \"import sqlite3; db = sqlite3.connect('dev.db', isolation_level=None)
+db.execute('insert into t values (2)'); print('ready'); input(); db.execute('insert into t values (3)'); db.close()\"";
+    for is_on_host in [true, false] {
+        let shop = Shop::new();
+        shop.host(
+            "python3 -c \"import os, sqlite3; db = sqlite3.connect('dev.db', isolation_level=None)
+db.executescript('pragma journal_mode=wal; create table t(a); insert into t values (1)'); os._exit(0)\"",
+        );
+        let mut server = match is_on_host {
+            true => Underway::start(shop.command("bash").args(["-c", SERVER])),
+            false => Underway::start(&mut shop.run_command(&["--apply"], SERVER)),
+        };
+        assert_eq!(server.line(), "ready");
+        shop.transact(QUERY).ends_with(BLOCKED).says("dev.db is a database that another process has open");
+        server.finish().ok();
+        assert_eq!(shop.transact(QUERY).ok(), "3\n");
+    }
+}

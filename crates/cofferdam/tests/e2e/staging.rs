@@ -281,11 +281,18 @@ fn landed_files_are_fresh_and_keep_the_order_in_which_they_were_written() {
 }
 
 #[test]
-fn an_ignored_output_stays_older_than_the_users_later_edit() {
+fn an_ignored_file_keeps_its_time_unless_the_host_may_have_built_from_its_old_version() {
     let shop = Shop::new();
+    let oldest = || shop.host("ls -tr notes.txt out.txt | head -1");
     shop.host("echo out.txt >> .git/info/exclude");
-    shop.stage("cp notes.txt out.txt").ok();
+    for (content, expected) in [("new", "out.txt\n"), ("replaced", "notes.txt\n")] {
+        shop.stage(&format!("echo {content} > out.txt")).ok();
+        shop.host("touch notes.txt");
+        shop.cofferdam(&["apply"]).ok();
+        assert_eq!(oldest(), expected);
+    }
+    let build = shop.begin(&["--apply"], "echo built > out.txt; touch -d '1 second ago' out.txt; echo ready; read");
     shop.host("touch notes.txt");
-    shop.cofferdam(&["apply"]).ok();
-    assert_eq!(shop.host("ls -tr notes.txt out.txt | xargs"), "out.txt notes.txt\n");
+    build.finish().ok();
+    assert_eq!(oldest(), "out.txt\n");
 }
