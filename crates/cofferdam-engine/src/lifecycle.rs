@@ -68,7 +68,7 @@ impl Sandbox<'_> {
         let mut kept = Vec::new();
         for staging in self.transactions()? {
             if let Some(id) = staging.id.clone().filter(|id| !in_foreground.contains(id) && staging.unlanded() > 0) {
-                let since = fs::metadata(staging.stage.path()).and_then(|found| found.modified()).ok();
+                let since = staging.last_written();
                 kept.push(Kept { id, command: staging.about().ok().and_then(|about| about.command), since });
             }
         }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use cofferdam_core::ChangeSet;
 use cofferdam_stage::git::Census;
@@ -122,6 +123,12 @@ impl Staging<'_> {
 
     pub(crate) fn about(&self) -> Result<About> {
         Ok(document::read(&self.stage.path().join(ABOUT))?.unwrap_or_default())
+    }
+
+    /// When a command last ended on it. Sealing touches the folder itself, so that is the second choice.
+    pub(crate) fn last_written(&self) -> Option<SystemTime> {
+        let folder = self.stage.path();
+        folder.join(ABOUT).metadata().or_else(|_| folder.metadata()).ok()?.modified().ok()
     }
 
     pub(crate) fn amend_about(&self, _: &StageLock, change: impl FnOnce(&mut About)) -> Result<()> {

@@ -49,7 +49,7 @@ impl Workspace {
             let conflicts = ChangeSet { conflicts: plan.set.conflicts.clone(), ..ChangeSet::default() };
             let mut verdict = case.judge(own_id.clone(), &conflicts)?;
             verdict.action = Action::new("undo", &summary);
-            verdict.satisfied.retain(|rule| rule == "merge-conflict");
+            verdict.satisfied.retain(|rule| rule == cofferdam_gate::MERGE_CONFLICT);
             for finding in &mut verdict.findings {
                 finding.instead = INSTEAD.to_owned();
             }

@@ -34,3 +34,5 @@ pub use globs::Globs;
 pub use kinds::ecosystem_of;
 pub use places::is_foreign_source;
 pub use report::Judgement;
+
+pub const MERGE_CONFLICT: &str = rules::merge_conflict::ID;

@@ -17,9 +17,6 @@ use crate::{Decided, Result};
 impl Session {
     pub(super) fn before(&self, call: &Call, event: &Event) -> Result<Answer> {
         let policy = self.workspace.policy()?;
-        if self.has_transactions() {
-            self.workspace.bring_out_of_temp(call)?;
-        }
         let mut strictest: Option<Decided> = None;
         for action in self.actions(call, false)? {
             let decided = self.workspace.decide_call(&self.proposal(action, event))?;

@@ -23,13 +23,13 @@ use std::path::{Path, PathBuf};
 
 pub use cofferdam_harness::settings::{FileEdit, Scope};
 pub use cofferdam_harness::{Answer, Harness, Payload, shell};
-use cofferdam_harness::{Moment, Shell};
+use cofferdam_harness::{Event, Moment, Shell};
 use cofferdam_policy::Locations;
 pub use cofferdam_sandbox::exit_after;
 pub use desk::{DESK_COMMAND, is_wrapped, request_from_inside, serve_desk};
 pub use install::{Installation, changed_lines};
 pub use transaction::{AgentCommand, Dispatch, Ran};
-pub use words::{after_transaction, denial, findings};
+pub use words::{after_interruption, after_transaction, denial, findings};
 pub use wrap::Wrapping;
 
 use self::memory::{Entry, Memory};
@@ -66,6 +66,7 @@ pub fn answer(harness: Harness, payload: &Payload, program: &str) -> Result<Answ
     let mut session = Session::resume(harness, &event.session, &event.cwd, is_new)?;
     // An edit is worked out from the files as they are after a landing.
     let event = if session.hear_person(&event.moment, payload)? { payload.event()? } else { event };
+    let event = session.with_temporary_files(event, payload)?;
     let answer = session.ask_person(session.answer(&event)?, &event.moment, payload)?;
     session.wrap_command(answer, &event, payload, program)
 }
@@ -73,6 +74,20 @@ pub fn answer(harness: Harness, payload: &Payload, program: &str) -> Result<Answ
 impl Session {
     pub fn open(harness: Harness, id: &str, cwd: &Path) -> Result<Self> {
         Self::resume(harness, id, cwd, false)
+    }
+
+    /// Works an edit out again once its files have been brought out. A patch names one missing file at a time.
+    fn with_temporary_files(&self, mut event: Event, payload: &Payload) -> Result<Event> {
+        const MOST_FILES: usize = 32;
+        for _ in 0..MOST_FILES {
+            match &event.moment {
+                Moment::Before(call) if self.has_transactions() && self.workspace.bring_out_of_temp(call)? => {
+                    event = payload.event()?;
+                }
+                _ => break,
+            }
+        }
+        Ok(event)
     }
 
     /// A session stays with the repository where it began. Otherwise `cd ~` would make the home folder writable.

@@ -21,6 +21,9 @@ use crate::{EngineError, Result, Workspace};
 
 const TEMP: &str = "/tmp";
 
+/// Gets a path below `/tmp`, the host's `/tmp` and the sandbox's. Returns whether it made a link.
+type Work = fn(&Path, &Folder, &Folder) -> io::Result<bool>;
+
 fn users_folder() -> PathBuf {
     Path::new(TEMP).join(format!("cofferdam-{}", rustix::process::geteuid().as_raw()))
 }
@@ -47,41 +50,38 @@ impl Workspace {
         Ok(remove_tree(&self.make_shared_temp()?.0)?)
     }
 
-    /// Before a file tool runs, shows it what commands have left at the paths that it names.
-    pub(super) fn bring_out_of_temp(&self, call: &Call) -> Result<()> {
+    /// Before a file tool runs, shows it what commands have left at the paths that it names. Returns whether
+    /// any of that is new.
+    pub(super) fn bring_out_of_temp(&self, call: &Call) -> Result<bool> {
         self.for_temporary_files(call, |rest, host, shared| {
-            let Some(file) = open(shared, rest)? else { return Ok(()) };
+            let Some(file) = open(shared, rest)? else { return Ok(false) };
             let is_free = Path::new(TEMP).join(rest).symlink_metadata().is_err();
             // A file that the host has of its own is never replaced.
-            if is_free || open(host, rest)?.is_some_and(|known| is_marked(&known, rest)) {
-                link(&file, host, rest).and_then(|()| mark(&file, rest))?;
-            }
-            Ok(())
+            let is_ours = is_free || open(host, rest)?.is_some_and(|known| is_marked(&known, rest));
+            if is_ours { share(&file, host, rest) } else { Ok(false) }
         })
     }
 
     /// After a file tool has written, shows commands the result.
     pub(super) fn carry_into_temp(&self, call: &Call) -> Result<()> {
-        self.for_temporary_files(call, |rest, host, shared| match open(host, rest)? {
-            Some(file) => link(&file, shared, rest).and_then(|()| mark(&file, rest)),
-            None => Ok(()),
-        })
+        let carry: Work = |rest, host, shared| open(host, rest)?.map_or(Ok(false), |file| share(&file, shared, rest));
+        self.for_temporary_files(call, carry).map(drop)
     }
 
-    /// `work` gets a path below `/tmp`, the host's `/tmp` and the sandbox's.
-    fn for_temporary_files(&self, call: &Call, work: fn(&Path, &Folder, &Folder) -> io::Result<()>) -> Result<()> {
+    fn for_temporary_files(&self, call: &Call, work: Work) -> Result<bool> {
         let paths: Vec<&PathBuf> = match call {
             Call::Change(files) => files.iter().map(|file| &file.path).collect(),
             Call::Read(paths) => paths.iter().collect(),
             Call::Misfit { path, .. } => vec![path],
             _ => Vec::new(),
         };
+        let mut has_linked = false;
         for rest in paths.into_iter().filter_map(|path| self.within_temp(path)) {
             let (shared, _) = self.make_shared_temp()?;
-            let share = || work(rest, &Folder::open(TEMP.as_ref())?, &Folder::open(&shared)?);
-            share().doing(format_args!("share {TEMP}/{} with the sandbox", rest.display()))?;
+            let attempt = || work(rest, &Folder::open(TEMP.as_ref())?, &Folder::open(&shared)?);
+            has_linked |= attempt().doing(format_args!("share {TEMP}/{} with the sandbox", rest.display()))?;
         }
-        Ok(())
+        Ok(has_linked)
     }
 
     fn within_temp<'a>(&self, path: &'a Path) -> Option<&'a Path> {
@@ -101,20 +101,26 @@ fn open(root: &Folder, path: &Path) -> io::Result<Option<File>> {
     Ok(found.flatten().map(|(file, _)| file))
 }
 
-/// Gives `file` the name `path`, in place of whatever has it.
-fn link(file: &File, root: &Folder, path: &Path) -> io::Result<()> {
+fn share(file: &File, root: &Folder, path: &Path) -> io::Result<bool> {
+    let is_new = link(file, root, path)?;
+    mark(file, path).map(|()| is_new)
+}
+
+/// Gives `file` the name `path`, in place of whatever has it. Returns false if it had that name already.
+fn link(file: &File, root: &Folder, path: &Path) -> io::Result<bool> {
     let (folder, name) = split(path);
     let (folder, own) = (root.make(&folder)?, file.metadata()?);
     if folder.stat(name)?.is_some_and(|known| known.st_ino == own.ino()) {
-        return Ok(());
+        return Ok(false);
     }
     let _ = rustix::fs::unlinkat(&folder, name, AtFlags::empty());
-    Ok(rustix::fs::linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), &folder, name, AtFlags::SYMLINK_FOLLOW)?)
+    rustix::fs::linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), &folder, name, AtFlags::SYMLINK_FOLLOW)?;
+    Ok(true)
 }
 
 /// A third link, out of the sandbox's reach, tells which of the host's files are an agent's.
 fn mark(file: &File, path: &Path) -> io::Result<()> {
-    link(file, &Folder::open(&users_folder())?, &mark_of(path))
+    link(file, &Folder::open(&users_folder())?, &mark_of(path)).map(drop)
 }
 
 fn is_marked(file: &File, path: &Path) -> bool {

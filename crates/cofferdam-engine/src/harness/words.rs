@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cofferdam_core::{ChangeSet, Decision, Finding, Requirement, Verdict, count, printable};
+use cofferdam_gate::MERGE_CONFLICT;
 use cofferdam_harness::Harness;
 use cofferdam_policy::{Enforcement, Policy};
 
@@ -142,12 +143,22 @@ pub fn after_transaction(verdict: &Verdict) -> String {
              The change is kept, so don't redo it. Tell the user (`cofferdam approve {id}`), and carry on with other work.\n\
              To see it: cofferdam diff --id {id}\n{request}"
         ),
+        // The kept change goes on showing its own version of the path, so no repair of it would merge.
+        _ if stops(verdict).any(|finding| finding.rule == MERGE_CONFLICT) => format!(
+            "cofferdam: blocked ({id}). The command ran, but nothing landed.\n{findings}\
+             Run it again on the files as they are now. To see what it wrote: cofferdam diff --id {id}\n"
+        ),
         _ => format!(
             "cofferdam: blocked ({id}). The command ran, but nothing landed: the workspace is as it was.\n{findings}\
              Run a corrected command, or repair the kept change. Each of these must be a command of its own:\n  \
              cofferdam diff --id {id}\n  cofferdam run --amend {id} -- COMMAND\n{request}"
         ),
     }
+}
+
+/// What an agent can do with the writes of a command that was killed.
+pub fn after_interruption(id: &str) -> String {
+    format!("`cofferdam diff --id {id}` shows it, and `cofferdam run --amend {id} -- true` lands it")
 }
 
 pub(super) fn about_stage(verdict: &Verdict) -> String {

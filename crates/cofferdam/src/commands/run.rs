@@ -111,7 +111,7 @@ pub fn run(args: Args) -> Result<u8> {
         writeln!(file, "{json}").context("cannot write the report")?;
     }
     let program = options.words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
-    tell(&report, &program, options.timeout, output::verdict::refusal);
+    tell(&report, &program, options.timeout, &FOR_A_PERSON);
     let is_staged = options.mode == Mode::Staged && options.transaction.is_none();
     if wrapping.is_some() && is_staged && !matches!(report.ending, Ending::NotStarted(_)) {
         // The harness's own status stands, whatever becomes of the summary.
@@ -135,7 +135,18 @@ pub(super) fn exit_status(report: &RunReport) -> u8 {
     }
 }
 
-pub(super) fn tell(report: &RunReport, program: &str, timeout: Option<Duration>, refusal: fn(&Verdict) -> String) {
+/// The ways forward with a kept change, which are not the same for a person and an agent.
+pub(super) struct Advice {
+    pub if_refused: fn(&Verdict) -> String,
+    pub if_unfinished: fn(id: &str) -> String,
+}
+
+const FOR_A_PERSON: Advice = Advice {
+    if_refused: output::verdict::refusal,
+    if_unfinished: |id| format!("`cofferdam diff --id {id}`, then `apply` or `discard`"),
+};
+
+pub(super) fn tell(report: &RunReport, program: &str, timeout: Option<Duration>, advice: &Advice) {
     output::notices(&report.notices);
     if let Some(verdict) = report.blocked_by() {
         return output::tell(&output::verdict::refusal_with(verdict, " Nothing was run."));
@@ -153,9 +164,12 @@ pub(super) fn tell(report: &RunReport, program: &str, timeout: Option<Duration>,
         Ending::Exited(_) | Ending::Signalled(_) => {}
     }
     match (&report.kept, &report.verdict) {
-        (Some(_), Some(verdict)) if matches!(report.ending, Ending::Exited(_)) => output::tell(&refusal(verdict)),
+        (Some(_), Some(verdict)) if matches!(report.ending, Ending::Exited(_)) => {
+            output::tell(&(advice.if_refused)(verdict))
+        }
         (Some(id), _) => output::notice(&format!(
-            "the command did not finish, so nothing landed. What it wrote is kept: `cofferdam diff --id {id}`, then `apply` or `discard`"
+            "the command did not finish, so nothing landed. What it wrote is kept: {}",
+            (advice.if_unfinished)(id)
         )),
         (None, _) => {}
     }

@@ -54,7 +54,9 @@ fn transact(harness: Harness, session: &str, command: &AgentCommand<'_>) -> Resu
     let folder = super::current_folder()?;
     match Session::open(harness, session, &folder)?.run(command, folder.clone())? {
         Ran::Command(report) => {
-            run::tell(&report, "the shell", None, harness::after_transaction);
+            let advice =
+                run::Advice { if_refused: harness::after_transaction, if_unfinished: harness::after_interruption };
+            run::tell(&report, "the shell", None, &advice);
             Ok(run::exit_status(&report))
         }
         Ran::Said(text) => Ok(output::print(&text).map(|()| crate::status::OK)?),

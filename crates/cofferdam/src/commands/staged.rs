@@ -157,7 +157,7 @@ pub fn undo(id: Option<&str>, to: Option<&str>, format: Format) -> Result<u8> {
     if !format.json && judged.verdict.allows() {
         output::print(&format!("undoing {}\n", printable(&judged.verdict.action.summary)))?;
         if changes::total(&judged.set).is_none() {
-            output::print("no file or ref had to change; git's index and stash list are as they were before it\n")?;
+            output::print("no file or ref had to change, and all is as it was before that landing\n")?;
             return Ok(status::OK);
         }
     }

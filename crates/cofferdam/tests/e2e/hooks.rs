@@ -280,6 +280,18 @@ fn a_temporary_file_is_one_file_for_tools_and_commands_and_the_hosts_own_is_safe
         agent.call("Read", json!({ "file_path": path })).ok();
     }
     assert_eq!(agent.shop.host(&format!("cat {ours} {hosts}")), "two\nprivate\n");
+    agent.run(&format!("echo made > {ours}.new")).ok();
+    let edit = json!({ "file_path": format!("{ours}.new"), "old_string": "made", "new_string": "edited" });
+    assert_eq!(agent.call("Edit", edit).ok(), "");
+}
+
+#[test]
+fn an_agent_is_given_only_ways_forward_that_it_can_take() {
+    let agent = Hooked::new("claude-code");
+    let killed = agent.run("echo x > half.txt; kill -9 $$").says("-- true");
+    let offered = killed.stderr.split('`').find(|text| text.contains("--amend")).unwrap();
+    agent.run(offered).ok();
+    assert!(agent.shop.exists("half.txt"));
 }
 
 #[test]

@@ -143,3 +143,12 @@ fn doctor_runs_a_transaction_and_leaves_nothing_behind() {
     assert_eq!(shop.cofferdam(&["doctor", "--json"]).ends_with(0).json()["ok"], true);
     assert_eq!(shop.host("ls ~/.local/state/cofferdam/workspaces | grep -c doctor || true"), "0\n");
 }
+
+#[test]
+fn listing_a_kept_change_does_not_make_it_younger() {
+    let shop = Shop::new();
+    shop.transact(crate::support::BREAK_CART).ends_with(crate::support::BLOCKED);
+    let since = || shop.cofferdam(&["sandbox", "list", "--json"]).json().to_string();
+    shop.host("find ~/.local/state -name about.json -exec touch -d 2020-02-02 {} +");
+    assert!(since().contains("2020-02-02"), "{}", since());
+}
