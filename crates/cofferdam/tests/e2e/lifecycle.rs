@@ -149,6 +149,6 @@ fn listing_a_kept_change_does_not_make_it_younger() {
     let shop = Shop::new();
     shop.transact(crate::support::BREAK_CART).ends_with(crate::support::BLOCKED);
     let since = || shop.cofferdam(&["sandbox", "list", "--json"]).json().to_string();
-    shop.host("find ~/.local/state -name about.json -exec touch -d 2020-02-02 {} +");
+    shop.host("find ~/.local/state -name work -prune -o -name about.json -exec touch -d 2020-02-02 {} +");
     assert!(since().contains("2020-02-02"), "{}", since());
 }
